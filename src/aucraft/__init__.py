@@ -1,0 +1,1 @@
+"""Train for AUROC and average precision directly."""

@@ -1,0 +1,1 @@
+"""From files to packed tensors: tables, molecules, images, splits and named data sets."""
