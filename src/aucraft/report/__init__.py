@@ -1,0 +1,1 @@
+"""Plain results in, one offline HTML page out."""
