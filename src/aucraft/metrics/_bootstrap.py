@@ -68,7 +68,7 @@ def _tally(groups: np.ndarray, width: int) -> np.ndarray:
 
 
 def _draw(sizes: np.ndarray, rounds: int, rng: np.random.Generator) -> np.ndarray:
-    """The counts by group of `rounds` resamples. Drawing a count costs about as much as drawing eight rows."""
+    """The counts by group of `rounds` resamples. A count costs about as much to draw as eight rows."""
     rows = int(sizes.sum())
     if rows > 8 * len(sizes):
         return rng.multinomial(rows, sizes / rows, size=rounds)

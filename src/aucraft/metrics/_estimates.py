@@ -18,7 +18,7 @@ class Interval(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """The first model's metric minus the second's, its interval, and the two-sided p-value of no difference."""
+    """The first model's metric minus the second's, its interval, and the two-sided p-value."""
 
     difference: PerTask
     low: PerTask
