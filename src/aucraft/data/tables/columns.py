@@ -49,12 +49,12 @@ class NumberColumn(Record):
         unit = f" in {self.unit}" if self.unit else ""
         return f"number{unit}" + (f", or one of {', '.join(self.words)}" if self.words else "")
 
-    def parse(self, cells: pa.Array, options: ReadOptions) -> Parsed:
+    def numbers(self, cells: pa.Array, options: ReadOptions) -> Parsed:
         mark = options.decimal or (self.decimal if options.separator == self.separator else None)
         return parse_numbers(cells, number_style(mark, options.separator, self.decimal), self.unit)
 
     def encode(self, cells: pa.Array, options: ReadOptions) -> Encoded:
-        values, stray, ambiguous = self.parse(cells, options)
+        values, stray, ambiguous = self.numbers(cells, options)
         codes = np.zeros(len(cells), dtype=np.int32)
         if stray.any():
             strays = cells.filter(stray)

@@ -127,7 +127,7 @@ class _Study:
             mark = marks.pop() if len(marks) == 1 else None
         separator = options.separator if mark else None
         column = NumberColumn(name=self.name, decimal=mark, separator=separator, unit=unit)
-        parsed = column.parse(self.cells, options)
+        parsed = column.numbers(self.cells, options)
 
         if parsed.stray.any():
             keys, counts = _count_keys(self.cells.filter(parsed.stray))
