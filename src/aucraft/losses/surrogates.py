@@ -1,0 +1,98 @@
+"""The surrogates l(t) of the step "a negative outranks a positive". Each gives its value and its slope.
+
+At a kink the slope is the one on the right, on every evaluation path.
+"""
+
+from typing import NamedTuple
+
+from aucraft.losses.arrays import Array, Ops
+
+
+class Term(NamedTuple):
+    """weight * (knot - t) ** power, cut off to the right of the knot if `hinged`."""
+
+    weight: float
+    knot: float
+    power: int
+    hinged: bool
+
+
+class Surrogate:
+    terms: tuple[Term, ...] = ()
+    """The terms that a piecewise polynomial is the sum of. A smooth surrogate has none."""
+
+    def __init__(self, margin: float = 1.0, scale: float = 1.0) -> None:
+        self.margin, self.scale = margin, scale
+        self.terms = self._terms()
+
+    def _terms(self) -> tuple[Term, ...]:
+        return ()
+
+    def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+
+class Square(Surrogate):
+    def _terms(self) -> tuple[Term, ...]:
+        return (Term(1.0, self.margin, 2, False),)
+
+    def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
+        gap = self.margin - t
+        return gap * gap, gap * -2.0
+
+
+class SquaredHinge(Surrogate):
+    def _terms(self) -> tuple[Term, ...]:
+        return (Term(1.0, self.margin, 2, True),)
+
+    def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
+        gap = xp.at_least(self.margin - t, 0.0)
+        return gap * gap, gap * -2.0
+
+
+class Hinge(Surrogate):
+    def _terms(self) -> tuple[Term, ...]:
+        return (Term(1.0, self.margin, 1, True),)
+
+    def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
+        gap = xp.at_least(self.margin - t, 0.0)
+        return gap, -xp.cast(gap > 0, gap)
+
+
+class BarrierHinge(Surrogate):
+    """max(-s(c + t) + c, s(t - c), c - t): the line s(t - c), bent upwards twice on the way left."""
+
+    def _terms(self) -> tuple[Term, ...]:
+        c, s = self.margin, self.scale
+        knot, bend = (c, s + 1) if s >= 1 else (c / (2 * s), 2 * s)
+        return Term(-s, c, 1, False), Term(bend, knot, 1, True), Term(abs(s - 1), -c, 1, True)
+
+    def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
+        value, slope = (t - self.margin) * self.scale, self.scale
+        for weight, knot, _, _ in self.terms[1:]:
+            gap = knot - t
+            bend = xp.cast(gap > 0, gap) * weight
+            value, slope = value + bend * gap, slope - bend
+        return value, slope
+
+
+class Logistic(Surrogate):
+    def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
+        value = xp.softplus(t * -self.scale)
+        return value, xp.expm1(-value) * self.scale
+
+
+class Sigmoid(Surrogate):
+    def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
+        value = xp.sigmoid(t * -self.scale)
+        return value, (value * value - value) * self.scale
+
+
+SURROGATES: dict[str, type[Surrogate]] = {
+    "psq": Square,
+    "psh": SquaredHinge,
+    "ph": Hinge,
+    "pl": Logistic,
+    "psm": Sigmoid,
+    "pbh": BarrierHinge,
+}
