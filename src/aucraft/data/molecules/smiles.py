@@ -7,6 +7,7 @@ from aucraft.errors import InputError
 MAX_LENGTH = 10_000
 MAX_ATOMS = 1_000
 MAX_RINGS = 100
+MAX_NEIGHBOURS = 100
 
 
 def canonical(text: str) -> str:
@@ -24,7 +25,7 @@ def canonical(text: str) -> str:
     if not (text.isascii() and text.isprintable()):  # RDKit would read up to it, and ignore the rest
         stray = next(letter for letter in text if not (letter.isascii() and letter.isprintable()))
         raise InputError(f"invalid SMILES: it holds the character {stray!a}")
-    if len(text) > 2 * MAX_RINGS:  # a shorter text can pass neither limit
+    if len(text) > 200:  # a ring or a neighbour takes two characters, so a shorter text is within the limits
         _check_size(_parse(text, sanitize=False))
     molecule = _parse(text, remove_hydrogens=True)
     if molecule is None or not molecule.GetNumAtoms():
@@ -80,6 +81,9 @@ def _check_size(sketch: Any) -> None:
     rings = sketch.GetNumBonds() - atoms + len(Chem.GetMolFrags(sketch))
     if rings > MAX_RINGS:
         raise InputError(f"the molecule has {rings:,} rings; the limit is {MAX_RINGS:,}")
+    neighbours = max((sketch.GetAtomWithIdx(atom).GetDegree() for atom in range(atoms)), default=0)
+    if neighbours > MAX_NEIGHBOURS:
+        raise InputError(f"an atom has {neighbours:,} neighbours; the limit is {MAX_NEIGHBOURS:,}")
 
 
 def _fault(text: str) -> str:
