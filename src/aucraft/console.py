@@ -24,6 +24,10 @@ def verbose(on: bool = True) -> Iterator[None]:
         _verbose.reset(token)
 
 
+def is_verbose() -> bool:
+    return _verbose.get()
+
+
 def plain(text: object) -> str:
     """Users' text with its control characters spelt out, so that it cannot steer a terminal."""
     return _CONTROL.sub(lambda match: f"\\x{ord(match.group()):02x}", str(text))
@@ -48,7 +52,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[..., None]]:
+def progress(description: str, total: int | None) -> Iterator[Callable[..., None]]:
     """A progress bar. Call what it yields as `advance(count=1, status=None)`."""
     bar = Progress(
         TextColumn("{task.description}", markup=False),

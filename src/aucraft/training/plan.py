@@ -76,7 +76,13 @@ def _network_defaults(given: dict[str, Any], kind: str, rows: int) -> dict[str, 
 
     if kind == "table":
         batch_size = 64 if rows < 2_000 else 256 if rows < 200_000 else 1024
-        return {"width": 128, "dropout": 0.1, "lr": 3e-3, "weight_decay": 0.01, **budget(batch_size, 1500, 6, 60)}
+        return {
+            "width": 128,
+            "dropout": 0.1,
+            "lr": 3e-3,
+            "weight_decay": 0.01,
+            **budget(batch_size, 1500, 6, 60),
+        }
     if kind == "images":
         if "pretrained" in given:
             return {"lr": 5e-4, "weight_decay": 0.05, **budget(32, 2000, 5, 20)}

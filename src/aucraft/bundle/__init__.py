@@ -1,0 +1,1 @@
+"""The model folder: what it holds, and writing it without harm."""
