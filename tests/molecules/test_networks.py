@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from aucraft import models
 from aucraft.batches import Links
 from aucraft.models.descriptor_scale import DescriptorScale
-from aucraft.models.graph_layers import MLP, linked_sum
+from aucraft.models.graph_layers import MLP, drop, linked_sum
 from tests.molecules.examples import MODELS, SMILES, WITHOUT_BONDS, prepared, read
 
 ROWS = torch.arange(len(SMILES))
@@ -185,3 +185,14 @@ def test_dropout_draws_a_mask_for_each_row_of_one_kind():
     torch.manual_seed(0)
     outputs = MLP(20, 16, 4, dropout=0.5).by_kind(torch.ones(1, 20), Links.picking(np.zeros(5, np.int64), 1))
     assert len(outputs.unique(dim=0)) == 5
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.3, 0.9])
+def test_dropout_drops_its_share_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    values = torch.ones(100_001, 4)[:, :3]
+    dropped = drop(values, rate)
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], rel=1e-3)
+    shares = [(dropped.flatten()[quarter::4] == 0).float().mean().item() for quarter in range(4)]
+    assert shares == pytest.approx([rate] * 4, abs=0.006)
+    assert drop(values, rate, training=False) is values

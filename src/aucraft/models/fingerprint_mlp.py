@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from aucraft.batches import FingerprintBatch, Inputs
 from aucraft.models.base import Network
 from aucraft.models.descriptor_scale import DESCRIPTORS, DescriptorScale
-from aucraft.models.graph_layers import MLP
+from aucraft.models.graph_layers import MLP, drop
 
 
 class FingerprintMLP(Network):
@@ -37,7 +37,7 @@ class FingerprintMLP(Network):
         self.scale.prepare(inputs, rows)
 
     def forward(self, batch: FingerprintBatch) -> Tensor:
-        weights = F.dropout(batch.counts.log1p(), self.dropout, self.training).to(self.fingerprints.dtype)
+        weights = drop(batch.counts.log1p(), self.dropout, self.training).to(self.fingerprints.dtype)
         hidden = F.embedding_bag(
             batch.columns, self.fingerprints, batch.starts, mode="sum", per_sample_weights=weights
         )

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from aucraft.batches import GINEBatch, Inputs
 from aucraft.models.base import Network
 from aucraft.models.descriptor_scale import DESCRIPTORS, DescriptorScale
-from aucraft.models.graph_layers import MLP, linked_sum, mean
+from aucraft.models.graph_layers import MLP, drop, linked_sum, mean
 
 
 class GINE(Network):
@@ -49,7 +49,7 @@ class GINE(Network):
         pairs = (table.index_select(0, ports.pair_atoms) + bonds.index_select(0, ports.pair_bonds)).relu_()
         selves = first(own[0] * table)
         atoms = linked_sum(torch.cat([selves, F.linear(pairs, first.weight)]), ports.first).relu()
-        atoms = F.dropout(atoms, self.dropout, self.training)
+        atoms = drop(atoms, self.dropout, self.training)
 
         port_bonds = linked_sum(self.later_bonds(bonds), batch.port_bonds)
 

@@ -35,6 +35,19 @@ def mean(values: Tensor, level: Level) -> Tensor:
     return linked_sum(values, level.totals) * level.shares
 
 
+def drop(values: Tensor, rate: float, training: bool = True) -> Tensor:
+    """Dropout. On a CPU the random numbers are most of its cost, so each one is cut into four."""
+    if not (training and rate):
+        return values
+    if not values.is_cpu:
+        return F.dropout(values, rate)
+    draws = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+    dropped = min(round(rate * 2**16), 2**16 - 1)  # of the values that 16 bits can take
+    quarters = draws.view(torch.int16)[: values.numel()].view(values.shape).float()
+    mask = quarters.add_(2**15 + 1 - dropped).clamp_(0, 1).mul_(2**16 / (2**16 - dropped))
+    return values * mask.to(values.dtype)
+
+
 class BatchNorm(nn.BatchNorm1d):
     """Batch norm that uses its running statistics where a batch has too few rows to give its own."""
 
@@ -56,8 +69,8 @@ class MLP(nn.Module):
         """A piece `(values, links)` stands for `linked_sum(values, links)`."""
         if self.training and self.dropout:
             joined = torch.cat([p if isinstance(p, Tensor) else linked_sum(*p) for p in pieces], dim=1)
-            hidden = self.first(F.dropout(joined, self.dropout)).relu_()
-            return self.second(F.dropout(hidden, self.dropout))
+            hidden = self.first(drop(joined, self.dropout)).relu_()
+            return self.second(drop(hidden, self.dropout))
         if len(pieces) == 1 and isinstance(pieces[0], Tensor):
             return self.second(self.first(pieces[0]).relu_())
 

@@ -2,11 +2,10 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from aucraft.batches import MPNNBatch
 from aucraft.models.base import Network
-from aucraft.models.graph_layers import MLP, BatchNorm, linked_sum, mean
+from aucraft.models.graph_layers import MLP, BatchNorm, drop, linked_sum, mean
 
 
 class EdgeConvolution(nn.Module):
@@ -77,6 +76,6 @@ class MPNN(Network):
     def forward(self, batch: MPNNBatch) -> Tensor:
         scales = batch.atoms.scales
         atoms = self.first_norm(self.first.of_kinds(batch) * scales).relu_()
-        atoms = F.dropout(atoms, self.dropout, self.training)
+        atoms = drop(atoms, self.dropout, self.training)
         atoms = self.second_norm(self.second(atoms, batch) * scales).relu_()
         return self.head(self.third.pooled(atoms, batch))
