@@ -17,6 +17,7 @@ from aucraft.data.named.recipes import stratified_share
 Files = tuple[str, ...]
 
 _PET_TEST_ROWS = 5_000
+_DAMAGED_PETS = ("Cat/666.jpg", "Dog/11702.jpg")  # in the official archive
 # What an uncertain finding (-1) counts as, after Yuan et al. 2020. A blank counts as 0.
 _UNCERTAIN = {"Cardiomegaly": 0, "Edema": 1, "Consolidation": 0, "Atelectasis": 1, "Pleural Effusion": 0}
 
@@ -98,7 +99,7 @@ def _pet_arrays(folder: Path, files: Files) -> pd.DataFrame:
 
 def _pet_photographs(folder: Path, files: Files) -> pd.DataFrame:
     frame = folder_source(folder).frame
-    frame = frame[frame["label"].isin(["Cat", "Dog"])]
+    frame = frame[frame["label"].isin(["Cat", "Dog"]) & ~frame["image"].isin(_DAMAGED_PETS)]
     labels = (frame["label"] == "Dog").to_numpy(np.int64)
     return frame.assign(label=labels, split=np.where(stratified_share(labels, 5), "test", "train"))
 
