@@ -38,7 +38,9 @@ class NumpyOps:
 
     @staticmethod
     def view(tensor: Tensor) -> Array:
-        return (tensor.detach() if tensor.requires_grad else tensor).numpy()
+        if tensor.requires_grad or not tensor.is_cpu:
+            tensor = tensor.detach().cpu()
+        return tensor.numpy()
 
     @staticmethod
     def cast(x: Array, like: Array) -> Array:
@@ -58,11 +60,7 @@ class NumpyOps:
 
     @staticmethod
     def sigmoid(x: Array) -> Array:
-        return np.reciprocal(np.exp(-x) + 1)
-
-    @staticmethod
-    def softplus(x: Array) -> Array:
-        return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+        return np.reciprocal(np.exp(-x) + 1.0)
 
     @staticmethod
     def largest(x: Array) -> Array:
@@ -82,6 +80,10 @@ class NumpyOps:
     @staticmethod
     def gather(x: Array, index: Array) -> Array:
         return x.take(_flat(index, x.shape[-1]))
+
+    @staticmethod
+    def columns(x: Array, index: Array) -> Array:
+        return x.take(index, 1)
 
     @staticmethod
     def count_below(ascending: Array, x: Array) -> Array:
@@ -129,10 +131,6 @@ class TorchOps:
         return torch.arange(count, dtype=like.dtype, device=like.device)
 
     @staticmethod
-    def softplus(x: Array) -> Array:
-        return -torch.nn.functional.logsigmoid(-x)
-
-    @staticmethod
     def vecdot(x: Array, y: Array) -> Array:
         return (x * y).sum(-1)
 
@@ -155,6 +153,10 @@ class TorchOps:
     @staticmethod
     def gather(x: Array, index: Array) -> Array:
         return x.gather(-1, index)
+
+    @staticmethod
+    def columns(x: Array, index: Array) -> Array:
+        return x[:, index]
 
     @staticmethod
     def count_below(ascending: Array, x: Array) -> Array:

@@ -12,26 +12,26 @@ from aucraft.errors import InputError
 from aucraft.losses import ranks
 from aucraft.losses.arrays import Array
 from aucraft.losses.batch import Batch
-from aucraft.losses.normalize import NORMALIZATIONS, SPANS
 from aucraft.losses.limits import choice
+from aucraft.losses.normalize import NORMALIZATIONS, SPANS
 from aucraft.losses.routes import Result, on_numpy, on_torch
 
 _HALVES = (torch.float16, torch.bfloat16)
 
 
 class _Attach(torch.autograd.Function):
-    """`value`, with the gradient `gradient` with respect to `source`."""
+    """The one autograd node of a step: a value, and its gradients with respect to `sources`, all known."""
 
     @staticmethod
-    def forward(ctx: Any, source: Tensor, value: Tensor, gradient: Tensor) -> Tensor:
-        ctx.save_for_backward(gradient)
-        return value.clone()
+    def forward(ctx: Any, known: tuple[Tensor, ...], *sources: Tensor) -> Tensor:
+        ctx.gradients = known[1:]
+        return known[0].clone() if torch.compiler.is_compiling() else known[0]
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise RuntimeError("aucraft's losses have first derivatives only: do not pass create_graph=True.")
-        return ctx.saved_tensors[0] * upstream, upstream, None
+        return None, *[gradient * upstream for gradient in ctx.gradients]
 
 
 def option_names(kind: type) -> tuple[str, ...]:
@@ -81,7 +81,7 @@ class Loss(nn.Module):
     def forward(self, scores: Tensor, labels: Tensor, index: Tensor | None = None) -> Tensor:
         """The loss of raw `scores`, (B,) or (B, T); `index` is each row's position in the training labels."""
         scores, labels, tasks = _checked(scores, labels)
-        index = _checked_index(index, len(scores)) if self.training and self._rows else None
+        index = _checked_index(index, len(scores)) if self._needs_index and self.training else None
         if self._stateful:
             self._prepare(tasks, scores.device)
 
@@ -93,9 +93,9 @@ class Loss(nn.Module):
             gradient = gradient[start : start + shape[0]].reshape(scores.shape) * world
         else:
             value, gradient, own = self._step(scores, labels, index)
-        for parameter, its_gradient in own:
-            value = _Attach.apply(parameter, value, its_gradient)
-        return _Attach.apply(scores, value, gradient)
+        if own:
+            return _Attach.apply((value, gradient, *[g for _, g in own]), scores, *[p for p, _ in own])
+        return _Attach.apply((value, gradient), scores)
 
     def _step(self, scores: Tensor, labels: Tensor, index: Tensor | None) -> Result:
         if not scores.numel():

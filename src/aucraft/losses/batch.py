@@ -36,6 +36,8 @@ class Batch:
     n_neg: Array
     paired: Array
     """Per task: 1.0 if both classes are present."""
+    places: Array
+    """Anchors: where they lie among the flattened cells, unless `static`."""
     live: Array = 1.0
     """Anchors: 1.0 for those that are positives."""
 
@@ -94,27 +96,30 @@ class Batch:
     def ungrid(self, rows: Array) -> Array:
         return rows
 
-    def ones(self) -> Array:
-        """`live` as a full array."""
-        return self.take(self.pos)
-
     def padded(self, anchors: Array, filler: float) -> Array:
         """`anchors`, with `filler` in those that are not live."""
         return anchors
 
-    def mean_weights(self) -> Array:
+    def mean_weights(self, divisor: Array = 1.0) -> Array:
         """Anchors: their weights in the mean over each task's positives, and then over tasks."""
-        return self.ones() * self.spread(self.share(self.paired) / nonzero(self.n_pos))
+        return self.live * self.spread(self.share(self.paired) / (nonzero(self.n_pos) * divisor))
 
     def weighted(self, values: Array, weights: Array) -> Array:
         """The weighted sum of all entries."""
         return values.reshape(-1).dot(weights.reshape(-1))
 
     def keys(self) -> Array:
-        """Anchors: the cell of the training labels that each one is, as row * tasks + task."""
+        """Anchors: the cell of the training labels that each one is, as row * tasks + task.
+
+        It is -1 for those that are not live, or whose task lacks a class in this batch.
+        """
         raise NotImplementedError
 
     # Pair matrices: a part of the anchors down, the rows of each one's task across
+
+    def pair_count(self) -> int:
+        """The entries of the whole matrix."""
+        return len(self.places) * self.h.shape[-1]
 
     def differences(self, anchors: Array, part: slice) -> Array:
         return anchors[..., part, None] - self.h[..., None, :]
@@ -137,6 +142,9 @@ class Masked(Batch):
         super().__init__(scores, positive, negative, index)
         self.live = self.pos
 
+    def pair_count(self) -> int:
+        return self.h.numel() * self.h.shape[-1]
+
     def padded(self, anchors: Array, filler: float) -> Array:
         return torch.where(self.positive, anchors, filler)
 
@@ -144,7 +152,7 @@ class Masked(Batch):
         index: Any = self.index
         tasks = len(self.h)
         keys = index * tasks + torch.arange(tasks, device=index.device)[:, None]
-        return torch.where(self.positive, keys, -1)
+        return torch.where(self.positive & (self.paired > 0), keys, -1)
 
 
 class OneTask(Batch):
@@ -181,8 +189,16 @@ class OneTask(Batch):
         cells[self.places] = anchors
         return cells
 
+    def mean_weights(self, divisor: Array = 1.0) -> Array:
+        weights = np.empty(len(self.places), self.h.dtype)
+        weights.fill(self.paired and 1 / (self.n_pos * divisor))
+        return weights
+
+    def weighted(self, values: Array, weights: Array) -> Array:
+        return values.dot(weights)
+
     def keys(self) -> Array:
-        return self.take(self.index)
+        return self.take(self.index) if self.paired else np.full(len(self.places), -1)
 
     def differences(self, anchors: Array, part: slice) -> Array:
         return anchors[part, None] - self.h
@@ -226,7 +242,8 @@ class Listed(Batch):
     def keys(self) -> Array:
         index: Any = self.index
         tasks, rows = self.h.shape
-        return index[self.places - self.task * rows] * tasks + self.task
+        keys = index[self.places - self.task * rows] * tasks + self.task
+        return np.where(self.spread(self.paired) > 0, keys, -1)
 
     def differences(self, anchors: Array, part: slice) -> Array:
         rows = self.h.take(self.task[part], 0)

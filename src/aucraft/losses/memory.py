@@ -42,41 +42,39 @@ class Visit:
         xp = batch.xp
         self.batch, self.estimates = batch, estimates
         known, keys = xp.view(cells), batch.keys()
-        self.shape = keys.shape
-        slots = xp.count_below(known, keys.reshape(-1))
-        found = (known[slots].reshape(self.shape) == keys) & (batch.spread(batch.paired) > 0)
-        self.found, self.slots, self.groups = None, slots, None
-        if batch.static or np.count_nonzero(found) < len(slots):
-            self.found = found.reshape(-1)
-            self.slots = xp.where(self.found, slots, len(known) - 1)
-        self.old = xp.cast(xp.view(estimates)[:, self.slots], batch.h).reshape(len(estimates), *self.shape)
-
-        # A positive that occurs several times is one group. Anchors without state are groups of one.
-        if batch.static or self.found is not None or len(set(slots.tolist())) < len(slots):
-            if self.found is not None:
-                slots = xp.where(self.found, slots, xp.arange(len(slots), slots) + len(known))
-            self.groups = xp.count_below(xp.sort(slots), slots)
+        slots = xp.count_below(known, keys)
+        found = known[slots] == keys
+        self.found = self.groups = None
+        lost = batch.static or np.count_nonzero(found) < len(slots)
+        if lost or len(set(slots.tolist())) < len(slots):
+            # A positive that occurs several times is one group. Anchors without state are groups of one.
+            names = slots.ravel()
+            if lost:
+                self.found, slots = found, xp.where(found, slots, len(known) - 1)
+                names = xp.where(found.ravel(), names, xp.arange(len(names), names) + len(known))
+            self.groups = xp.count_below(xp.sort(names), names)
             self.sizes = self._group_sums(xp.cast(slots >= 0, batch.h))
+        self.slots = slots
+        self.old = xp.cast(xp.columns(xp.view(estimates), slots), batch.h)
 
-    def _group_sums(self, flat: Array) -> Array:
-        return self.batch.xp.scatter_sum(flat, self.groups, len(flat))[self.groups]
+    def _group_sums(self, anchors: Array) -> Array:
+        flat = anchors.ravel()
+        return self.batch.xp.scatter_sum(flat, self.groups, len(flat))[self.groups].reshape(anchors.shape)
 
     def mean(self, anchors: Array) -> Array:
         """Each entry replaced by the mean over the occurrences of its positive."""
-        if self.groups is None:
-            return anchors
-        return (self._group_sums(anchors.reshape(-1)) / self.sizes).reshape(self.shape)
+        return anchors if self.groups is None else self._group_sums(anchors) / self.sizes
 
     def log_mean(self, logs: Array) -> Array:
         """`mean`, from logarithms to logarithms."""
         if self.groups is None:
             return logs
-        xp, flat = self.batch.xp, logs.reshape(-1)
-        peaks = xp.scatter_max(flat, self.groups, len(flat))[self.groups].reshape(self.shape)
+        xp, flat = self.batch.xp, logs.ravel()
+        peaks = xp.scatter_max(flat, self.groups, len(flat))[self.groups].reshape(logs.shape)
         return peaks + xp.log(self.mean(xp.exp(logs - peaks)))
 
     def store(self, *rows: Array) -> None:
-        new = self.batch.xp.stack(rows).reshape(len(rows), len(self.slots))
+        new = self.batch.xp.stack(rows)
         if self.found is not None:
             new = self.batch.xp.where(self.found, new, 0.0)
         self.batch.write(self.estimates, new, self.slots)

@@ -1,6 +1,6 @@
 """The all-pairs primitive R_i = sum_j w_j l(h_i - h_j), for every positive i, without the pair matrix.
 
-Three paths give the same sums: `Dense` for small batches and as the last resort, `Sorted` for piecewise
+Three paths give the same sums: `dense` for small batches and as the last resort, `Sorted` for piecewise
 polynomials in O(n log n), and `Chebyshev` for smooth surrogates in O(n K).
 """
 
@@ -22,11 +22,12 @@ _KEPT = {False: 1 << 21, True: 1 << 24}
 _DENSE = {False: (1 << 15, 24), True: (1 << 20, 64)}
 _MOST_NODES = 512
 _DIGITS = 12
+_ALL = slice(None)
 
 
 def _parts(count: int, step: int) -> list[slice]:
     step = max(step, 1)
-    return [slice(None)] if count <= step else [slice(i, i + step) for i in range(0, count, step)]
+    return [_ALL] if count <= step else [slice(i, i + step) for i in range(0, count, step)]
 
 
 class Pairs:
@@ -36,6 +37,16 @@ class Pairs:
         """R for the cell weights w, and the function from anchor weights c to the gradient of sum c_i R_i."""
         values, slopes = self._rows(weights)
         return values, lambda c: self.batch.put(c * slopes) - weights * self._columns(c)
+
+    def class_sums(self, pos: Array, neg: Array) -> tuple[Array, Array, Callable[[Array, Array], Array]]:
+        """`sums` for two sets of cell weights, with one gradient for both."""
+        (over_pos, slopes_pos), (over_neg, slopes_neg) = self._rows(pos), self._rows(neg)
+
+        def gradient(c_pos: Array, c_neg: Array) -> Array:
+            own = self.batch.put(c_pos * slopes_pos + c_neg * slopes_neg)
+            return own - pos * self._columns(c_pos) - neg * self._columns(c_neg)
+
+        return over_pos, over_neg, gradient
 
     def _rows(self, weights: Array) -> tuple[Array, Array]:
         """Anchors: sum_j w_j l(h_i - h_j), and the same with the slope of l."""
@@ -47,14 +58,27 @@ class Pairs:
 
 
 class Dense(Pairs):
+    """Any kernel, on the whole matrix."""
+
+    def __init__(self, batch: Batch, kernel: Kernel) -> None:
+        self.batch = batch
+        self.matrices = kernel(batch.differences(batch.take(batch.h), _ALL), _ALL)
+
+    def _rows(self, weights: Array) -> tuple[Array, Array]:
+        return self.batch.across(self.matrices, weights, _ALL)
+
+    def _columns(self, c: Array) -> Array:
+        return self.batch.down(self.matrices[1], c, _ALL)
+
+
+class Blocked(Pairs):
     """Any kernel, a block of anchors at a time."""
 
     def __init__(self, batch: Batch, kernel: Kernel) -> None:
         self.batch, self.kernel, self.anchors = batch, kernel, batch.take(batch.h)
-        count = self.anchors.shape[-1]
-        width = batch.h.shape[-1] * (len(batch.h) if batch.static else 1)
-        keep = count * width <= _KEPT[batch.static]
-        self.parts = _parts(count, _BLOCK[batch.static] // width)
+        count, pairs = self.anchors.shape[-1], batch.pair_count()
+        self.parts = _parts(count, count * _BLOCK[batch.static] // pairs)
+        keep = pairs <= _KEPT[batch.static]
         self.kept = [self._block(part) if keep else None for part in self.parts]
 
     def _block(self, part: slice) -> tuple[Array, Array]:
@@ -69,11 +93,15 @@ class Dense(Pairs):
         return self.batch.xp.join(values), self.batch.xp.join(slopes)
 
     def _columns(self, c: Array) -> Array:
-        total = None
+        total = 0.0
         for part, kept in zip(self.parts, self.kept, strict=True):
-            sums = self.batch.down((kept or self._block(part))[1], c, part)
-            total = sums if total is None else total + sums
+            total = total + self.batch.down((kept or self._block(part))[1], c, part)
         return total
+
+
+def dense(batch: Batch, kernel: Kernel) -> Pairs:
+    """The dense path: one block if that is small, and otherwise several."""
+    return Dense(batch, kernel) if batch.pair_count() <= _BLOCK[batch.static] else Blocked(batch, kernel)
 
 
 class Sorted(Pairs):
@@ -204,8 +232,7 @@ def _nodes(surrogate: Surrogate, span: tuple[float, float]) -> int:
 
 def all_pairs(batch: Batch, surrogate: Surrogate, path: str = "auto") -> Pairs:
     """The quickest path for this batch, or, if `path` is "dense" or "fast", that kind where it applies."""
-    cells = math.prod(batch.h.shape)
-    pairs = (cells if batch.static else int(batch.overall(batch.n_pos))) * batch.h.shape[-1]
+    cells, pairs = math.prod(batch.h.shape), batch.pair_count()
     fixed, each = _DENSE[batch.static]
     if path == "fast" or (path == "auto" and pairs > fixed + each * cells):
         if surrogate.terms:
@@ -215,4 +242,4 @@ def all_pairs(batch: Batch, surrogate: Surrogate, path: str = "auto") -> Pairs:
             nodes = _nodes(surrogate, span)
             if nodes <= _MOST_NODES and (path == "fast" or nodes * (cells + nodes * nodes // 16) < 2 * pairs):
                 return Chebyshev(batch, surrogate, span)
-    return Dense(batch, lambda t, part: surrogate(batch.xp, t))
+    return dense(batch, lambda t, part: surrogate(batch.xp, t))

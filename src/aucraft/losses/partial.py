@@ -10,9 +10,9 @@ from torch import Tensor
 
 from aucraft.losses.arrays import Array, Ops, nonzero
 from aucraft.losses.batch import Batch
-from aucraft.losses.memory import RememberingLoss
 from aucraft.losses.limits import choice, number
-from aucraft.losses.pairs import Dense, all_pairs
+from aucraft.losses.memory import RememberingLoss
+from aucraft.losses.pairs import all_pairs, dense
 from aucraft.losses.surrogates import SURROGATES
 
 
@@ -68,7 +68,7 @@ class PartialAUCCVaR(_Partial):
                 active = xp.cast(losses > thresholds[..., part, None], t)
                 return active, active * slopes
 
-            excess, gradient = Dense(batch, beyond).sums(batch.neg / nonzero(batch.n_neg * self.max_fpr))
+            excess, gradient = dense(batch, beyond).sums(batch.neg / nonzero(batch.n_neg * self.max_fpr))
             visit.store(thresholds - self.eta * (1 - visit.mean(excess)))
         return batch.weighted(sums, weights), gradient(weights)
 
@@ -111,13 +111,13 @@ class _KL(_Partial):
             tilt = xp.exp(xp.at_most(losses - peaks[..., part, None], 0.0) / self.lam)
             return tilt, tilt * slopes
 
-        means, gradient = Dense(batch, tilted).sums(batch.neg / nonzero(batch.n_neg))
+        means, gradient = dense(batch, tilted).sums(batch.neg / nonzero(batch.n_neg))
         means = nonzero(means)
         log_g = log_u = peaks / self.lam + xp.log(means)
         if (visit := self._recall(batch)) is not None:
             old, seen = visit.old
             log_u = _log_blend(xp, old, seen, visit.log_mean(log_g), self.gamma)
-            visit.store(log_u, batch.ones())
+            visit.store(log_u, batch.take(batch.pos))
         value, weights = self._combine(batch, log_g, log_u)
         return value, gradient(weights * xp.exp(log_g - log_u) / means)
 

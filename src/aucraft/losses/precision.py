@@ -8,8 +8,8 @@ from aucraft.errors import InputError
 from aucraft.losses.arrays import Array, nonzero
 from aucraft.losses.base import Loss
 from aucraft.losses.batch import Batch
-from aucraft.losses.memory import RememberingLoss
 from aucraft.losses.limits import choice, number
+from aucraft.losses.memory import RememberingLoss
 from aucraft.losses.pairs import all_pairs
 from aucraft.losses.surrogates import SURROGATES, Sigmoid
 
@@ -52,6 +52,7 @@ class SOAP(RememberingLoss):
         self.margin, self.scale = number("margin", margin), number("scale", scale)
         self.gamma, self.floor = number("gamma", gamma), number("floor", floor)
         self.prevalence = None if prevalence is None else number("prevalence", prevalence)
+        self._surrogate = SURROGATES[surrogate](self.margin, self.scale)
         if surrogate == "psh" and not margin:
             raise InputError("SOAP's margin must be above 0, or the top positive's precision is 0/0.")
 
@@ -61,25 +62,24 @@ class SOAP(RememberingLoss):
             each_pos = each_neg = 1 / nonzero(batch.n_pos + batch.n_neg)
         else:
             each_pos, each_neg = p / nonzero(batch.n_pos), (1 - p) / nonzero(batch.n_neg)
-        pairs = all_pairs(batch, SURROGATES[self.surrogate](self.margin, self.scale), self._path)
-        g1, on_positives = pairs.sums(batch.pos * each_pos)
-        wrong, on_negatives = pairs.sums(batch.neg * each_neg)
+        pairs = all_pairs(batch, self._surrogate, self._path)
+        g1, wrong, gradient = pairs.class_sums(batch.pos * each_pos, batch.neg * each_neg)
         g2 = batch.padded(g1 + wrong, 1.0)
         weights = batch.mean_weights()
         value = batch.weighted(wrong / g2, weights)
 
         u1, u2 = g1, g2
         if (visit := self._recall(batch)) is not None:
-            old1, old2 = visit.old
+            old1, old2 = visit.old[0], visit.old[1]
             kept = xp.sign(old2) * (1 - self.gamma)
-            rate = 1 - kept
+            rate = 1.0 - kept
             u1, u2 = kept * old1 + rate * visit.mean(g1), kept * old2 + rate * visit.mean(g2)
         u2 = xp.at_least(u2, self.floor)
         if visit is not None:
             visit.store(u1, u2)
         weights = weights / u2
         pull = weights * (u1 / u2)
-        return value, on_positives(pull - weights) + on_negatives(pull)
+        return value, gradient(pull - weights, pull)
 
 
 class SmoothAP(Loss):
@@ -94,13 +94,12 @@ class SmoothAP(Loss):
 
     def _formula(self, batch: Batch) -> tuple[Array, Array]:
         pairs = all_pairs(batch, Sigmoid(scale=1 / self.tau), self._path)
-        right, on_positives = pairs.sums(batch.pos)
-        wrong, on_negatives = pairs.sums(batch.neg)
+        right, wrong, gradient = pairs.class_sums(batch.pos, batch.neg)
         rank = right + wrong + 0.5  # the sum counts the positive itself as a half, and the rank as one
         weights, errors = batch.mean_weights(), wrong / rank
         pull = weights / rank
         push = pull * errors
-        return batch.weighted(errors, weights), on_negatives(pull - push) - on_positives(push)
+        return batch.weighted(errors, weights), gradient(-push, pull - push)
 
 
 class FastAP(Loss):

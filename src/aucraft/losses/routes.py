@@ -14,7 +14,7 @@ from torch import Tensor
 
 from aucraft.classes import CODING, split_classes
 from aucraft.errors import InputError
-from aucraft.losses.arrays import Array
+from aucraft.losses.arrays import Array, NumpyOps
 from aucraft.losses.batch import Batch, Listed, Masked, OneTask
 
 Formula = Callable[[Batch], tuple[Array, Array]]
@@ -26,7 +26,7 @@ _SATURATED = 65504.0
 
 
 def _check_index(index: np.ndarray, rows: int) -> None:
-    if np.maximum.reduce(index.view(np.uint64)) >= rows:  # as unsigned, negative numbers are huge
+    if np.count_nonzero(index.view(np.uint64) >= rows):  # as unsigned, negative numbers are huge
         stray = index[(index < 0) | (index >= rows)][0]
         raise InputError(
             f"index {stray} is out of range: the loss was created with labels of {rows} rows. "
@@ -36,10 +36,10 @@ def _check_index(index: np.ndarray, rows: int) -> None:
 
 @np.errstate(all="ignore")
 def on_numpy(formula: Formula, scores: Tensor, labels: Tensor, index: Tensor | None, rows: int) -> Result:
-    z, y = scores.numpy(force=True), labels.numpy(force=True)
+    z, y = NumpyOps.view(scores), NumpyOps.view(labels)
     shape, places = z.shape, None
     if index is not None:
-        places = index.numpy(force=True)
+        places = NumpyOps.view(index)
         _check_index(places, rows)
     if z.size == len(z):
         positive, negative, complete = split_classes(y.ravel())
@@ -51,7 +51,7 @@ def on_numpy(formula: Formula, scores: Tensor, labels: Tensor, index: Tensor | N
         z, positive, negative = (np.ascontiguousarray(x.T) for x in (z, positive, negative))
 
     broken = False
-    if not math.isfinite(np.vdot(z, z)):
+    if not math.isfinite(z.ravel().dot(z.ravel())):
         broken = bool(np.isnan(z).any())
         z = np.nan_to_num(z, posinf=_SATURATED, neginf=-_SATURATED)
     batch = layout(z, positive, negative, places)

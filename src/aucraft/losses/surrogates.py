@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from aucraft.losses.arrays import Array, Ops
 
+# From here on log(1 + exp(u)) is u in any precision, and exp(u) would soon overflow float32.
+_LINEAR = 60.0
+
 
 class Term(NamedTuple):
     """weight * (knot - t) ** power, cut off to the right of the knot if `hinged`."""
@@ -78,8 +81,10 @@ class BarrierHinge(Surrogate):
 
 class Logistic(Surrogate):
     def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
-        value = xp.softplus(t * -self.scale)
-        return value, xp.expm1(-value) * self.scale
+        u = t * -self.scale
+        odds = xp.exp(xp.at_most(u, _LINEAR))
+        total = odds + 1.0
+        return xp.at_least(xp.log(total), u), odds / total * -self.scale
 
 
 class Sigmoid(Surrogate):
