@@ -117,6 +117,8 @@ def without(texts: pa.Array, words: Sequence[str]) -> pa.Array:
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
     """Which texts fit the pattern from end to end."""
+    if not len(texts):  # Arrow compiles the pattern on every call
+        return np.zeros(0, dtype=bool)
     return flags(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
 
 
@@ -134,6 +136,8 @@ def canonical(array: pa.Array) -> pa.Array:
     """One spelling for each value: 1.0, +1 and '1' are all 1, and TRUE is true."""
     texts = pc.replace_substring_regex(trimmed(array), r"""^(?:'([^']*)'|"([^"]*)")$""", r"\1\2")
     texts = normalized(trimmed(texts), "NFC")
+    wide = matches(texts, r"[\x{ff01}-\x{ff5e}]+|\x{2212}\d+")  # full-width forms and the typographic minus
+    texts = _mapped(texts, wide, lambda text: unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
     texts = _mapped(texts, matches(texts, r"[-+]?\d(\.\d{1,30})?[eE][-+]\d\d?"), _without_exponent)
     for pattern, replacement in (
         (r"^\+(\d(?:\.\d+)?)$", r"\1"),
@@ -168,6 +172,8 @@ def _spell(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, float | np.floating) and str(value)[-4:-3] == ".":
+        return f"{value!s}0"  # a true number must not be taken for 1.234 with a thousands point
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(value).encode(errors="backslashreplace").decode()

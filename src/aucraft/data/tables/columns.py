@@ -9,7 +9,7 @@ from pydantic import Field
 
 from aucraft.config import ReadOptions, Record
 from aucraft.data.tables import limits
-from aucraft.data.tables.cells import MISSING, as_text, canonical, without
+from aucraft.data.tables.cells import MISSING, as_text, canonical, normalized, without
 from aucraft.data.tables.dates import Order, calendar_parts, parse_dates
 from aucraft.data.tables.numbers import Mark, Parsed, number_style, parse_numbers
 
@@ -47,7 +47,7 @@ class NumberColumn(Record):
 
     def describe(self) -> str:
         unit = f" in {self.unit}" if self.unit else ""
-        return f"number{unit}" + (f", or one of {', '.join(self.words)}" if self.words else "")
+        return f"number{unit}{_or_words(self.words)}"
 
     def numbers(self, cells: pa.Array, options: ReadOptions) -> Parsed:
         mark = options.decimal or (self.decimal if options.separator == self.separator else None)
@@ -55,14 +55,11 @@ class NumberColumn(Record):
 
     def encode(self, cells: pa.Array, options: ReadOptions) -> Encoded:
         values, stray, ambiguous = self.numbers(cells, options)
-        codes = np.zeros(len(cells), dtype=np.int32)
-        if stray.any():
-            strays = cells.filter(stray)
-            codes[stray] = category_codes(strays, self.words)
-            values = values.copy()  # a column of 0 and 1 may come back as false and true
-            values[stray] = np.array([np.nan, 0, 1])[category_codes(strays, ("false", "true"))]
-            stray = stray & (codes == 0) & np.isnan(values)
-        faults = [(stray, "is not a number"), (ambiguous, AMBIGUOUS_NUMBER)]
+        codes = _word_codes(cells, stray, self.words)
+        truths = _word_codes(cells, stray, ("false", "true"))  # 0 and 1 may come back spelt like this
+        if truths.any():
+            values = np.where(truths > 0, truths - 1, values)
+        faults = [(stray & (codes == 0) & (truths == 0), "is not a number"), (ambiguous, AMBIGUOUS_NUMBER)]
         return Encoded([values], [codes] if self.words else [], faults)
 
 
@@ -71,6 +68,8 @@ class DateColumn(Record):
     name: str
     order: Order | None = None
     with_time: bool = False
+    words: Categories = ()
+    """Texts that recur among the dates, such as never."""
 
     @property
     def number_count(self) -> int:
@@ -78,15 +77,16 @@ class DateColumn(Record):
 
     @property
     def category_sizes(self) -> list[int]:
-        return []
+        return [len(self.words) + 1] if self.words else []
 
     def describe(self) -> str:
-        return "date and time" if self.with_time else "date"
+        return ("date and time" if self.with_time else "date") + _or_words(self.words)
 
     def encode(self, cells: pa.Array, options: ReadOptions) -> Encoded:
         seconds, stray, ambiguous = parse_dates(cells, options.date_order or self.order)
-        faults = [(stray, "is not a date such as 2024-01-31"), (ambiguous, AMBIGUOUS_DATE)]
-        return Encoded(calendar_parts(seconds, self.with_time), [], faults)
+        codes = _word_codes(cells, stray, self.words)
+        faults = [(stray & (codes == 0), "is not a date such as 2024-01-31"), (ambiguous, AMBIGUOUS_DATE)]
+        return Encoded(calendar_parts(seconds, self.with_time), [codes] if self.words else [], faults)
 
 
 class CategoryColumn(Record):
@@ -127,8 +127,8 @@ AMBIGUOUS_DATE = "could have the day or the month first; settle it with --date-o
 def category_keys(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """The form in which each distinct cell is compared (null if missing), and each row's place among them."""
     encoded = as_text(cells).dictionary_encode(null_encoding="encode")
-    keys = pc.utf8_lower(without(canonical(encoded.dictionary), MISSING))
-    keys = pc.replace_substring_regex(keys, r"[\s\p{Zs}]+", " ")
+    keys = pc.utf8_lower(normalized(without(canonical(encoded.dictionary), MISSING), "NFKC"))
+    keys = pc.replace_substring_regex(keys, r"\s+", " ")
     # A code such as 02134 loses its zero on any trip through a spreadsheet.
     return pc.replace_substring_regex(keys, r"^0+(\d+)$", r"\1"), encoded.indices.to_numpy()
 
@@ -137,3 +137,14 @@ def category_codes(cells: pa.Array, categories: tuple[str, ...]) -> np.ndarray:
     keys, places = category_keys(cells)
     codes = pc.index_in(keys, pa.array(categories, pa.string())).fill_null(-1).to_numpy() + 1
     return np.asarray(codes[places])
+
+
+def _word_codes(cells: pa.Array, stray: np.ndarray, words: tuple[str, ...]) -> np.ndarray:
+    codes = np.zeros(len(cells), dtype=np.int32)
+    if words and stray.any():
+        codes[stray] = category_codes(cells.filter(stray), words)
+    return codes
+
+
+def _or_words(words: tuple[str, ...]) -> str:
+    return "".join(f" or {word!r}" for word in words)

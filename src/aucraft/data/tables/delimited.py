@@ -18,10 +18,11 @@ import pyarrow.csv as arrow_csv
 
 from aucraft.data.tables import limits
 from aucraft.data.tables.header import HEAD_ROWS, column_names, find_header, note_titles
-from aucraft.data.tables.pieces import Piece, without_empty_rows
-from aucraft.data.tables.streams import not_a_table
+from aucraft.data.tables.pieces import Piece, note_empty_rows, without_empty_rows
+from aucraft.data.tables.streams import BLOCK_BYTES, not_a_table
 from aucraft.errors import InputError
 
+_HEAD_CHARACTERS = 400_000
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n])"?[,;\t ]*(\r\n|\r|\n)', re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
@@ -49,6 +50,7 @@ class DelimitedFile:
             raise not_a_table(name)
         self._lines = io.StringIO(text, newline="")
         head = list(islice(self._lines, HEAD_ROWS))
+        del head[max(20, _HEAD_CHARACTERS * len(head) // sum(map(len, head))) :]
         self._lines.seek(0)
         limits.check_columns(name, max(map(head[0].count, _SEPARATORS)) + 1)
 
@@ -58,9 +60,14 @@ class DelimitedFile:
         self.names = column_names(name, self._read_header(head, expect), expect, notes)
 
     def pieces(self) -> Iterator[Piece]:
+        counted = self.row
         for text in chain([self._lines.read()], self._blocks):
             piece = self._parse_regular(text) or self._parse_any(text)
-            yield piece if len(self.names) == 1 else without_empty_rows(piece)
+            if len(self.names) > 1:
+                piece = without_empty_rows(piece)
+            counted += len(piece.rows)
+            yield piece
+        note_empty_rows(self.row - counted, self.notes)
 
     def _read_header(self, head: list[str], expect: Sequence[str]) -> list[str]:
         rows = _split(head, self.separator)
@@ -94,6 +101,11 @@ class DelimitedFile:
         if len(self.names) == 1 or self._spaced or not self.separator.isascii() or text[:1] == "\ufeff":
             return None
         data = text.encode()
+        lines = data.count(b"\n") + (data[-1:] not in b"\r\n")
+        if b"\r" in data:
+            lines += data.count(b"\r") - data.count(b"\r\n")
+        if lines * len(self.names) > 2 * len(data):  # mostly blank lines, which Arrow would fill with cells
+            return None
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),
@@ -107,10 +119,8 @@ class DelimitedFile:
             )
         except pa.ArrowInvalid:
             return None
-        if '"' in text:
-            lines = text.count("\n") + text.count("\r") - text.count("\r\n") + (text[-1] not in "\r\n")
-            if len(table) != lines or table.columns[-1][-1].as_py().endswith(("\r", "\n")):
-                return None
+        if len(table) != lines or table.columns[-1][-1].as_py().endswith(("\r", "\n")):
+            return None  # a quoted cell runs over the end of a line
         self.row += len(table)
         return Piece(table, np.arange(self.row - len(table), self.row) + 1)
 
@@ -129,6 +139,11 @@ class DelimitedFile:
             self._blank_lines = 0
             rows.append(cells if len(cells) == width else self._fit_to_header(cells))
             numbers.append(self.row)
+            if len(rows) * width > limits.MAX_PADDING * max(len(text), BLOCK_BYTES) and width > 1:
+                raise InputError(
+                    f"{self.name}, row {self.row}: most rows have far fewer cells than the header's "
+                    f"{width:,}. Check the header and the separator."
+                )
         columns = list(zip(*rows, strict=True)) or [()] * width
         table = pa.table([pa.array(column, pa.string()) for column in columns], names=self.names)
         return Piece(table, np.array(numbers, dtype=np.int64))

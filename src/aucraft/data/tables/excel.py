@@ -14,7 +14,7 @@ from aucraft.data.source import fold
 from aucraft.data.tables import limits
 from aucraft.data.tables.cells import mixed_array
 from aucraft.data.tables.header import HEAD_ROWS, column_names, find_header, note_titles
-from aucraft.data.tables.pieces import Piece, without_empty_rows
+from aucraft.data.tables.pieces import Piece, note_empty_rows, without_empty_rows
 from aucraft.errors import InputError, require, suggest
 
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
@@ -48,7 +48,10 @@ def read_sheet(path: Path, sheet: str | None, expect: Sequence[str], notes: list
     names = column_names(str(path), _texts([[column[0] for column in used]])[0], expect, notes)
     table = pa.table([mixed_array([_value(cell) for cell in column[1:]]) for column in used], names=names)
     piece = Piece(table, np.arange(len(table)) + at + 2)
-    return (piece if len(names) == 1 else without_empty_rows(piece)), sheet
+    if len(names) > 1:
+        piece = without_empty_rows(piece)
+        note_empty_rows(len(table) - len(piece.rows), notes)
+    return piece, sheet
 
 
 def _value(cell: Any) -> Any:

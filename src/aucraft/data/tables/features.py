@@ -65,7 +65,11 @@ class TableInputs:
 
     @property
     def sizes(self) -> dict[str, Any]:
-        return {"numbers": self.values.shape[1] - len(self.category_sizes), "categories": self.category_sizes}
+        columns = self.values.shape[1]
+        # A wide table gets smaller embeddings, or they would be most of the cost and of the weights.
+        bins, embedding = (24, 8) if columns <= 100 else (12, 4) if columns <= 500 else (4, 2)
+        numbers = columns - len(self.category_sizes)
+        return {"numbers": numbers, "categories": self.category_sizes, "bins": bins, "embedding": embedding}
 
     def batch(self, rows: "Tensor") -> "TableBatch":
         # Imported late, so that a mistake in a file is reported without waiting for torch.

@@ -32,6 +32,8 @@ def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> tuple[i
         score = (len(found), at in full)
         if found and score > best_score and (at <= first or not _is_data(rows, at, found)):
             best, best_score = at, score
+            if score == (len(wanted), True):
+                break
     if best is not None:
         return best, best_score[0]
     # A header may lack the name of an index column.

@@ -33,10 +33,18 @@ from aucraft.data.tables.columns import (
     Column,
     DateColumn,
     NumberColumn,
+    category_codes,
     category_keys,
 )
 from aucraft.data.tables.dates import DAY, order_shown, parse_dates
-from aucraft.data.tables.numbers import NumberStyle, Parsed, common_unit, marks_shown, parse_numbers
+from aucraft.data.tables.numbers import (
+    NumberStyle,
+    Parsed,
+    common_unit,
+    marks_shown,
+    parse_numbers,
+    plain_floats,
+)
 from aucraft.data.tables.reader import TableReader, quoted
 from aucraft.errors import InputError
 
@@ -54,6 +62,8 @@ def infer_reader(
     Only the rows at the positions `rows` count. With `keep_all`, no column is left out.
     """
     rows = np.sort(np.asarray(rows, dtype=np.int64))
+    if not len(rows):
+        raise InputError(f"{source.name} has no rows to learn from. It needs a row for each example.")
     types, left_out, notes = [], {}, []
     for name in map(source.column, columns):
         study = _Study(source, name, rows, to_arrow(source.frame[name]).take(rows))
@@ -104,7 +114,8 @@ class _Study:
         if matches(sample, r"\d+").all() and matches(sample, r"0\d\d+").mean() > 0.01:
             return self._as_categories()  # codes such as 007
         numbers = self._as_numbers(sample)
-        if numbers is None and parse_dates(sample, "dmy").stray.mean() < 0.5:
+        has_digits = numbers is None and matches(sample, r".*\d.*").any()
+        if has_digits and parse_dates(sample, "dmy").stray.mean() < 0.9:
             return self._as_dates() or self._as_categories()
         return numbers or self._as_categories()
 
@@ -117,9 +128,13 @@ class _Study:
         return sample
 
     def _as_numbers(self, sample: pa.Array) -> tuple[Column, str | None] | None:
-        unit = common_unit(sample)
-        if len(sample) and parse_numbers(sample, NumberStyle(True, True), unit).stray.mean() > 0.9:
-            return None
+        unit = ""
+        if plain_floats(sample) is None:
+            if matches(sample, r".*[\d\x{ff10}-\x{ff19}].*|(?i:[-+]?inf.*)").mean() < 0.1:
+                return None
+            unit = common_unit(sample)
+            if parse_numbers(sample, NumberStyle(True, True), unit).stray.mean() > 0.9:
+                return None
         options = self.source.options
         mark = options.decimal
         if mark is None and is_text(self.cells):
@@ -129,19 +144,10 @@ class _Study:
         column = NumberColumn(name=self.name, decimal=mark, separator=separator, unit=unit)
         parsed = column.numbers(self.cells, options)
 
-        if parsed.stray.any():
-            keys, counts = _count_keys(self.cells.filter(parsed.stray))
-            words = [key for key, count in zip(keys[:10].to_pylist(), counts, strict=False) if count >= 5]
-            rest = int(parsed.stray.sum() - counts[: len(words)].sum())
-            # With few distinct numbers, as in 0, 1, 2, 3+, the words are just more categories.
-            few = len(np.unique(parsed.values)) <= _FEW_VALUES and not parsed.ambiguous.any()
-            if (words and few) or not _tolerable(rest, parsed):
-                return None
-            column = column.replace(words=tuple(sorted(words)))
-            if words:
-                self.notes.append(f"Column {self.name!r} is read as a {column.describe()}.")
-            if rest:
-                self._note_strays(column.encode(self.cells, options).faults[0][0], "numbers")
+        words = self._words(parsed, "numbers")
+        if words is None:
+            return None
+        column = column.replace(words=words)
         self._ask(parsed.ambiguous, AMBIGUOUS_NUMBER)
         if mark is None and options.separator == "," and matches(sample, r".*\d,\d{3}.*").any():
             self.notes.append(
@@ -154,13 +160,38 @@ class _Study:
         if order or parse_dates(self.cells, None).ambiguous.any():
             order = self.source.options.date_order or order
         parsed = parse_dates(self.cells, order)
-        if not _tolerable(int(parsed.stray.sum()), parsed):
+        words = self._words(parsed, "dates")
+        if words is None:
             return None
-        if parsed.stray.any():
-            self._note_strays(parsed.stray, "dates")
         self._ask(parsed.ambiguous, AMBIGUOUS_DATE)
         with_time = bool((parsed.values % DAY > 0).any())
-        return DateColumn(name=self.name, order=order, with_time=with_time), _constant(parsed)
+        column = DateColumn(name=self.name, order=order, with_time=with_time, words=words)
+        return column, None if words else _constant(parsed)
+
+    def _words(self, parsed: Parsed, kind: str) -> tuple[str, ...] | None:
+        """The texts that recur among these numbers or dates. None if text is too common for that type."""
+        if not parsed.stray.any():
+            return ()
+        strays = self.cells.filter(parsed.stray)
+        keys, counts = _count_keys(strays)
+        words = tuple(sorted(keys[: min(int((counts >= 5).sum()), 10)].to_pylist()))
+        slips = parsed.stray.copy()
+        slips[parsed.stray] = category_codes(strays, words) == 0
+        read = int((~np.isnan(parsed.values) | parsed.ambiguous).sum())
+        # With few distinct numbers, as in 0, 1, 2, 3+, the words are just more categories.
+        few = len(np.unique(parsed.values)) <= _FEW_VALUES and not parsed.ambiguous.any()
+        if (words and few) or slips.sum() > max(min(10, read / 4), read / 20):
+            return None
+        if words:
+            listed = ", ".join(map(quoted, words))
+            self.notes.append(f"Column {self.name!r} holds {kind}, with a category of its own for {listed}.")
+        if slips.any():
+            row, cell = self._first(slips)
+            self.notes.append(
+                f"Column {self.name!r} holds {kind}, so a row with other text, such as {cell} in row {row}, "
+                "cannot be used. Correct such cells, or empty them."
+            )
+        return words
 
     def _as_categories(self) -> tuple[Column, str | None]:
         keys, counts = _count_keys(self.cells)
@@ -222,13 +253,6 @@ class _Study:
             row, cell = self._first(ambiguous)
             self.question = f"{self.source.name}, row {row}: {cell} in column {self.name!r} {reason}"
 
-    def _note_strays(self, stray: np.ndarray, kind: str) -> None:
-        row, cell = self._first(stray)
-        self.notes.append(
-            f"Column {self.name!r} holds {kind}, so a row with other text, such as {cell} in row {row}, "
-            "cannot be used. Correct such cells, or empty them."
-        )
-
 
 def _count_keys(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """The distinct values and their counts, most common first."""
@@ -239,12 +263,6 @@ def _count_keys(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
     )
     table = table.sort_by([("count_sum", "descending"), ("key", "ascending")])
     return table["key"].combine_chunks(), table["count_sum"].to_numpy()
-
-
-def _tolerable(strays: int, parsed: Parsed) -> bool:
-    """Whether so few cells fail to parse that they are slips, and not a sign of another type."""
-    read = int((~np.isnan(parsed.values) | parsed.ambiguous).sum())
-    return strays <= max(min(10, read / 4), read / 20)
 
 
 def _constant(parsed: Parsed) -> str | None:

@@ -7,6 +7,7 @@ MAX_ROW_CHARACTERS = 16_000_000
 MAX_CELLS = 2_000_000_000  # of a table held whole; streaming has no such bound
 MAX_SHEET_CELLS = 100_000_000
 MAX_CATEGORIES = 10_000
+MAX_PADDING = 4  # cells for each character of the file, once short rows are filled up
 MAX_EXPANSION = 500
 FREE_EXPANSION_BYTES = 32_000_000  # below this size any ratio is harmless
 

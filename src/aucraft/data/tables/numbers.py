@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aucraft.data.tables.cells import GAPS, flags, is_number, matches, normalized, trimmed, without
+from aucraft.data.tables.cells import GAPS, as_text, flags, is_number, matches, normalized, trimmed, without
 
 Mark = Literal[".", ","]
 
 _CURRENCY = r"(?:(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF|JPY|kr\.?|zł|Kč)"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
-_PLAIN = rf"[-+]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))"
+_PLAIN = rf"[-+]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity|nan(?:\(\w*\))?))"
 # The comma pattern of the second alternative also covers lakhs, as in 12,34,567.
 _WITH_POINT = rf"{_PLAIN}|[-+]?[1-9]\d{{0,2}}(?:(?:,\d\d)*(?:,\d{{3}})+|(?:[ ']\d{{3}})+)(?:\.\d*)?"
 _WITH_COMMA = rf"[-+]?(?:\d*,\d+{_EXPONENT}|[1-9]\d{{0,2}}(?:(?:\.\d{{3}})+|(?:[ ']\d{{3}})+)(?:,\d+)?)"
@@ -50,17 +50,21 @@ def parse_numbers(array: pa.Array, style: NumberStyle, unit: str = "") -> Parsed
         return Parsed(array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"), none, none)
     if is_number(array):
         return Parsed(_floats(array), none, none)
-    texts = trimmed(array)
-    if style.point and (values := _plain_floats(texts)) is not None:
+    texts = as_text(array)
+    values = plain_floats(texts) if style.point else None
+    if values is None:
+        texts = without(trimmed(texts), GAPS)
+        values = plain_floats(texts) if style.point else None
+    if values is not None:
         return Parsed(values, none, none)
     encoded = texts.dictionary_encode(null_encoding="encode")
     codes = encoded.indices.to_numpy()
-    return Parsed(*(part[codes] for part in _parse_any(without(encoded.dictionary, GAPS), style, unit)))
+    return Parsed(*(part[codes] for part in _parse_any(encoded.dictionary, style, unit)))
 
 
 def marks_shown(texts: pa.Array, unit: str = "") -> set[Mark]:
     """The decimal marks that some of these trimmed texts prove, as 1,5 and 1.234.567 prove the comma."""
-    texts, _ = _undressed(texts.filter(flags(pc.match_substring_regex(texts, r"\d[.,]\d"))), unit)
+    texts, _ = _undressed(texts.filter(matches(texts, r".*\d[.,]\d.*")), unit)
     # A point with three digits behind it proves nothing, and nor does an address such as 10.200.100.100.
     texts = texts.filter(~matches(texts, rf"{_EITHER}|\d{{1,3}}(?:\.\d{{3}}){{3}}"))
     patterns: dict[Mark, str] = {".": _WITH_POINT, ",": _WITH_COMMA}
@@ -69,7 +73,9 @@ def marks_shown(texts: pa.Array, unit: str = "") -> set[Mark]:
 
 def common_unit(texts: pa.Array) -> str:
     """The unit that follows the number in most of these trimmed texts, as in 12 kg."""
-    pattern = r"^[-+]?\d(?:[\d.,' ]*\d)? ?(?P<unit>[\pL°][\pL°/^23]{0,11})$"
+    if matches(texts, r".*\d").sum() >= len(texts) / 2:
+        return ""
+    pattern = r"^[-+]?\d(?:[\d.,' ]*\d)? ?(?P<unit>[a-zA-Z°μ][a-zA-Zμ/^23]{0,11})$"
     units = pc.extract_regex(_typed_plainly(texts), pattern).drop_null().field("unit")
     counts = sorted((item["counts"], item["values"]) for item in units.value_counts().to_pylist())
     return counts[-1][1] if counts and counts[-1][0] > len(texts) / 2 else ""
@@ -79,12 +85,11 @@ def _floats(array: pa.Array) -> np.ndarray:
     return np.asarray(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
-def _plain_floats(texts: pa.Array) -> np.ndarray | None:
-    """The fast way, for the usual column of nothing but plain numbers and gaps."""
+def plain_floats(texts: pa.Array) -> np.ndarray | None:
+    """The fast way, for the usual column of nothing but plain numbers and nulls."""
     try:
-        _floats(without(texts[:200], GAPS))  # a cast that fails is slow, so try a few first
-        long = pc.greater(pc.binary_length(texts), max(map(len, GAPS)))
-        return _floats(texts if pc.all(long).as_py() else without(texts, GAPS))
+        _floats(texts[:200])  # a cast is slow for each cell that fails, so try a few first
+        return _floats(texts)
     except pa.ArrowInvalid:
         return None
 
@@ -131,6 +136,7 @@ def _undressed(texts: pa.Array, unit: str) -> tuple[pa.Array, np.ndarray]:
     divisor[dressed] = np.where(matches(bare, r".*%\)?"), 100, 1)
     for pattern, replacement in (
         (r"^'(.*?)'?$", r"\1"),
+        (rf"^(?:{_CURRENCY} *-|- *{_CURRENCY})$", "0"),  # how the accounting format shows zero
         (rf"^([-+(]?) *{_CURRENCY} *", r"\1"),
         (rf" *(?:{_CURRENCY}|%)?(\)?) *$", r"\1"),
         (r"^(?:\((\d.*)\)|(\d.*)-)$", r"-\1\2"),

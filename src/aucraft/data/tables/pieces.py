@@ -24,6 +24,11 @@ def without_empty_rows(piece: Piece) -> Piece:
     return Piece(piece.table.filter(~empty), piece.rows[~empty])
 
 
+def note_empty_rows(count: int, notes: list[str]) -> None:
+    if count:
+        notes.append(f"Skipped {count:,} empty row{'s' * (count > 1)}.")
+
+
 def joined(pieces: list[Piece]) -> Piece:
     tables, rows = zip(*pieces, strict=True)
     return Piece(pa.concat_tables(tables), np.concatenate(rows))

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from aucraft.config import Record
-from aucraft.data.source import Source
+from aucraft.data.source import Source, fold
 from aucraft.data.tables import limits
 from aucraft.data.tables.cells import as_text, to_arrow
 from aucraft.data.tables.columns import Column
@@ -51,7 +51,14 @@ class TableReader(Record):
         return TableFeatures(values, number_sources + code_sources, sizes, dict(sorted(errors.items())))
 
     def _find_columns(self, source: Source) -> list[str]:
-        found = {name: source.find(name) for name in self.columns}
+        # Source.find folds every name for each miss, which is too slow for thousands of misses.
+        spellings: dict[str, list[str]] = {}
+        for name in source.frame.columns:
+            spellings.setdefault(fold(name), []).append(name)
+        found: dict[str, str | None] = {}
+        for name in self.columns:
+            alike = spellings.get(fold(name), [])
+            found[name] = source.column(name) if alike[1:] else next(iter(alike), None)
         absent = [name for name, spelling in found.items() if spelling is None]
         if absent:
             listed = ", ".join(map(repr, absent[:50])) + (

@@ -111,15 +111,8 @@ class _Table:
         self.options = options.model_copy(update=settled)
 
     def pieces(self) -> Iterator[Piece]:
-        last, told = None, False
         with self._explained():
-            for piece in self._pieces:
-                if len(piece.rows) and not told:
-                    rows = np.append(piece.rows[0] - 1 if last is None else last, piece.rows)
-                    gaps, last = rows[:-1][np.diff(rows) > 1] + 1, rows[-1]
-                    if told := bool(len(gaps)):
-                        self.notes.append(f"Row {gaps[0]} is empty. It and any other empty row were skipped.")
-                yield piece
+            yield from self._pieces
 
     def source(self, piece: Piece) -> Source:
         frame = piece.table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True, use_threads=False)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from aucraft.data.tables.cells import as_text, is_moment, is_number, is_opaque, is_text, matches
+from aucraft.data.tables.numbers import plain_floats
 from aucraft.errors import InputError, require
 
 _FORMULA = r"(?s)[\s\p{Z}\x00]*[-+=@\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}].*|[\t\r].*"
@@ -37,7 +38,7 @@ class DelimitedSink:
     @staticmethod
     def _cells(array: pa.Array) -> pa.Array:
         texts = _shown(array).fill_null("")
-        if is_number(array):
+        if is_number(array) or plain_floats(texts.filter(pc.not_equal(texts, ""))) is not None:
             return texts
         if (risky := matches(texts, _FORMULA)).any():
             risky &= ~matches(texts, _HARMLESS)

@@ -66,7 +66,7 @@ def text_blocks(path: Path, kind: str, encoding: str | None) -> Iterator[str]:
 def not_a_table(name: object) -> InputError:
     return InputError(
         f"{name} is not a table in CSV, TSV, Parquet or Excel format. Save it as one of those; "
-        "if it is text in an encoding other than UTF-8, UTF-16 or cp1252, name that with --encoding."
+        "if it is text, name its encoding, as in --encoding utf-16-le."
     )
 
 

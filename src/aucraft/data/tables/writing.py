@@ -54,25 +54,25 @@ def table_writer(path: Path | str) -> Iterator[TableWriter]:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
 
-    with ExitStack() as stack:
-        with _explained(path):
-            draft = stack.enter_context(replacing(path))
-            draft.touch()
-            sink: Any
-            if inner in _SEPARATORS:
-                sink = DelimitedSink(_open(stack, draft, path), _SEPARATORS[inner])
-            elif suffix == ".xlsx":
-                sink = stack.enter_context(ExcelSink(draft, str(path)))
-            else:
-                sink = stack.enter_context(closing(ParquetSink(draft)))
-        try:
-            yield TableWriter(path, sink)
-        except BaseException as error:
-            with suppress(OSError):  # closing fails too on a full disk, and the first error says more
-                stack.__exit__(type(error), error, error.__traceback__)
-            raise
-        with _explained(path):
-            stack.close()
+    with _explained(path), ExitStack() as opening:
+        draft = opening.enter_context(replacing(path))
+        draft.touch()
+        sink: _Sink
+        if inner in _SEPARATORS:
+            sink = DelimitedSink(_open(opening, draft, path), _SEPARATORS[inner])
+        elif suffix == ".xlsx":
+            sink = opening.enter_context(ExcelSink(draft, str(path)))
+        else:
+            sink = opening.enter_context(closing(ParquetSink(draft)))
+        opened = opening.pop_all()
+    try:
+        yield TableWriter(path, sink)
+    except BaseException as error:
+        with suppress(OSError):  # closing fails too on a full disk, and the first error says more
+            opened.__exit__(type(error), error, error.__traceback__)
+        raise
+    with _explained(path):
+        opened.close()
 
 
 def _open(stack: ExitStack, draft: Path, path: Path) -> Any:
