@@ -55,7 +55,7 @@ def test_equals_lightgbm(reference, options):
 def test_mostly_zero_matrices_equal_lightgbm_on_dense_input(reference):
     (matrix, labels), (new, _) = fingerprints(), fingerprints(seed=1)
     matrix[::5, 3] = new[::4, :6] = np.nan
-    expected = reference(matrix, labels, 10, **SMALL, force_row_wise=True).predict(new, raw_score=True)
+    expected = reference(matrix, labels, 10, **SMALL, force_col_wise=True).predict(new, raw_score=True)
     np.testing.assert_allclose(
         fit_boosted(matrix, labels, rounds=10, **SMALL).predict(new), expected, atol=1e-12
     )

@@ -179,6 +179,8 @@ def bootstrap_test(
 
     def test(a: Task, b: Task) -> tuple[float, ...]:
         values, replicates = _replicates([a, b], metric, options, rounds, seed)
+        if min(len(a.positives), len(a.negatives)) < 2:  # one row resamples to itself, which is no evidence
+            return values[0] - values[1], np.nan, np.nan, 1.0
         gaps = (replicates[0] - replicates[1]).round(12)  # so that rounding cannot turn a tie into a win
         rarer = min(np.count_nonzero(gaps <= 0), np.count_nonzero(gaps >= 0))
         p_value = min(1.0, 2 * (rarer + 1) / (rounds + 1))

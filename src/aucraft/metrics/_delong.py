@@ -7,6 +7,8 @@ import numpy as np
 from aucraft.metrics._estimates import Comparison, Interval, fields, normal_reach
 from aucraft.metrics._inputs import Task, Tasks, Values
 
+_FEW = 20  # rows of a class, below which their own variance cannot be trusted
+
 
 def _share_below(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For each score, the share of `others` that it beats, with a tie as one half."""
@@ -42,18 +44,22 @@ def _score_bound(value: float, far: float, positives: int, negatives: int, reach
 def _interval(task: Task, reach: float) -> tuple[float, ...]:
     positives, negatives = _placements(task)
     value, error = float(positives.mean()), _standard_error(positives, negatives)
-    if not error > 0:
-        return value, *(_score_bound(value, far, len(positives), len(negatives), reach) for far in (0.0, 1.0))
-    odds, factor = value / (1 - value), math.exp(reach * error / (value * (1 - value)))
-    return value, odds / (odds + factor), odds / (odds + 1 / factor)
+    low = high = value
+    if error > 0:
+        odds, factor = value / (1 - value), math.exp(reach * error / (value * (1 - value)))
+        low, high = odds / (odds + factor), odds / (odds + 1 / factor)
+    if min(len(positives), len(negatives)) < _FEW or low == high:
+        low = min(low, _score_bound(value, 0.0, len(positives), len(negatives), reach))
+        high = max(high, _score_bound(value, 1.0, len(positives), len(negatives), reach))
+    return value, low, high
 
 
 def delong_interval(labels: Values, scores: Values, *, confidence: float = 0.95) -> Interval:
     """AUROC with DeLong's confidence interval. Labels and scores are as in `auroc`.
 
     The interval is taken on the logit scale, which keeps it inside [0, 1]. DeLong's variance is zero for
-    a perfect or constant ranking, and undefined for a class of one row. There the interval is the
-    score interval on Hanley and McNeil's variance, so that it never claims certainty.
+    a perfect or constant ranking, and often far too small for a class of under 20 rows. There the interval
+    is widened to cover the score interval on Hanley and McNeil's variance, so it never claims certainty.
 
     >>> [round(end, 2) for end in delong_interval([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])]
     [0.89, 0.26, 0.99]
@@ -67,7 +73,7 @@ def _test(first: Task, second: Task, reach: float) -> tuple[float, ...]:
     positives, negatives = (a - b for a, b in zip(_placements(first), _placements(second), strict=True))
     difference, error = float(positives.mean()), _standard_error(positives, negatives)
     if math.isnan(error):
-        return difference, -1.0, 1.0, 1.0  # one row of a class is no evidence either way
+        return difference, math.nan, math.nan, 1.0  # one row of a class is no evidence either way
     p_value = math.erfc(abs(difference) / error / math.sqrt(2)) if error else float(difference == 0)
     return difference, max(difference - reach * error, -1.0), min(difference + reach * error, 1.0), p_value
 

@@ -1,7 +1,8 @@
 """The charts of the fit report. Legends are HTML, so that long names wrap."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle, groupby
+from typing import Any, cast
 
 import numpy as np
 from markupsafe import Markup
@@ -17,15 +18,13 @@ _ROC = ("Negatives flagged (false-positive rate)", "Positives found (recall)")
 _PR = ("Positives found (recall)", "Flagged rows that are positive (precision)")
 
 
-def _rates(names: tuple[str, str], chance: tuple[float, float] | None) -> tuple[Figure, Axes]:
-    """Axes from 0% to 100% both ways, with a dashed line for chance."""
+def _rates(names: tuple[str, str]) -> tuple[Figure, Axes]:
+    """Axes from 0% to 100% both ways."""
     figure, axes = new_axes(4.6, 3.7, fit_labels=False)
     axes.set(xlabel=names[0], ylabel=names[1], xlim=(-0.01, 1.01), ylim=(-0.01, 1.02))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(np.linspace(0, 1, 5))
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
-    if chance:
-        axes.plot([0, 1], chance, color=MUTED, linewidth=1, dashes=(4, 3))
     return figure, axes
 
 
@@ -34,19 +33,27 @@ def _dot(axes: Axes, x: float | None, y: float | None, colour: str) -> None:
         axes.plot(x, y, "o", color=colour, markersize=8, markeredgecolor="white", clip_on=False, zorder=5)
 
 
-def curves(target: TargetFigures) -> tuple[Markup, Markup]:
-    """One target's ROC and precision-recall curves, with the chosen threshold marked."""
-    false_positive_rate = next((row.false_positive_rate for row in target.thresholds if row.chosen), None)
-    roc, axes = _rates(_ROC, (0, 1))
-    axes.fill_between(target.roc_curve.x, target.roc_curve.y, color=BLUE, alpha=0.08, linewidth=0)
-    axes.plot(target.roc_curve.x, target.roc_curve.y, color=BLUE, linewidth=2)
-    _dot(axes, false_positive_rate, target.recall, ORANGE)
+def _chance(axes: Axes, start: float, end: float) -> None:
+    axes.plot([0, 1], [start, end], color=MUTED, linewidth=1, dashes=(4, 3))
 
-    pr, axes = _rates(_PR, (target.positives / target.rows,) * 2)
-    axes.fill_between(target.pr_curve.x, target.pr_curve.y, step="pre", color=BLUE, alpha=0.08, linewidth=0)
-    axes.step(target.pr_curve.x, target.pr_curve.y, where="pre", color=BLUE, linewidth=2)
-    _dot(axes, target.recall, target.precision, ORANGE)
-    return inline_svg(roc, "ROC curve"), inline_svg(pr, "Precision-recall curve")
+
+def curves(targets: Mapping[str, TargetFigures]) -> dict[str, tuple[Markup, Markup]]:
+    """Each target's ROC and precision-recall curves, with the chosen threshold marked."""
+    (roc, roc_axes), (pr, pr_axes) = _rates(_ROC), _rates(_PR)  # shared: making axes is half of the cost
+    drawn = {}
+    for name, target in targets.items():
+        for axes, curve, step in ((roc_axes, target.roc_curve, None), (pr_axes, target.pr_curve, "pre")):
+            for artist in (*axes.lines, *axes.collections):
+                artist.remove()
+            axes.fill_between(curve.x, curve.y, step=cast(Any, step), color=BLUE, alpha=0.08, linewidth=0)
+            axes.plot(curve.x, curve.y, drawstyle="steps-pre" if step else "default", color=BLUE, linewidth=2)
+        _chance(roc_axes, 0, 1)
+        _chance(pr_axes, target.positives / target.rows, target.positives / target.rows)
+        flagged = next((row.false_positive_rate for row in target.thresholds if row.chosen), None)
+        _dot(roc_axes, flagged, target.recall, ORANGE)
+        _dot(pr_axes, target.recall, target.precision, ORANGE)
+        drawn[name] = inline_svg(roc, "ROC curve"), inline_svg(pr, "Precision-recall curve")
+    return drawn
 
 
 def _spread(axes: Axes, grid: np.ndarray, heights: np.ndarray) -> None:
@@ -63,10 +70,12 @@ def _next_step(curve: Curve, grid: np.ndarray) -> np.ndarray:
 def pooled_curves(targets: Sequence[TargetFigures]) -> tuple[Markup, Markup]:
     """The median curve of many targets, inside the middle half and the middle 80% of them."""
     grid = np.linspace(0, 1, 101)
-    roc, axes = _rates(_ROC, (0, 1))
+    roc, axes = _rates(_ROC)
+    _chance(axes, 0, 1)
     _spread(axes, grid, np.array([np.interp(grid, each.roc_curve.x, each.roc_curve.y) for each in targets]))
     chance = float(np.median([each.positives / each.rows for each in targets]))
-    pr, axes = _rates(_PR, (chance, chance))
+    pr, axes = _rates(_PR)
+    _chance(axes, chance, chance)
     _spread(axes, grid, np.array([_next_step(each.pr_curve, grid) for each in targets]))
     return inline_svg(roc, "ROC curves of all targets"), inline_svg(
         pr, "Precision-recall curves of all targets"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from aucraft.report import charts
-from aucraft.report.page import render_page
+from aucraft.report.page import render_page, styled
 from aucraft.report.results import DataSummary, Epoch, FitResults, TargetFigures
 
 _METRICS = {
@@ -18,6 +18,7 @@ _MAX_ROWS = 40  # listed for each reason
 _FEW = 20  # positives or negatives below which a figure is called rough
 
 
+@styled()
 def render(results: FitResults) -> str:
     """One HTML page that needs no other file and no network."""
     targets = results.targets
@@ -34,13 +35,13 @@ def render(results: FitResults) -> str:
         data=results.data,
         metric=metric,
         part="test" if results.figures_from == "test" else "validation",
-        order=sorted(targets, key=lambda name: (name not in scored, -(targets[name].auroc or 0))),
+        order=sorted(targets, key=lambda name: -(targets[name].auroc_interval or (-1,))[0]),
         verdicts={name: _verdict(target) for name, target in targets.items()},
         rough=[
             name for name, each in scored.items() if min(each.positives, each.rows - each.positives) < _FEW
         ],
         few=_FEW,
-        curves={name: charts.curves(target) for name, target in detailed.items()},
+        curves=charts.curves(detailed),
         pooled=charts.pooled_curves(list(drawn.values())) if len(targets) > 1 and drawn else None,
         networks=networks,
         valid_chart=charts.learning_curve(list(networks.values()), "valid_score", f"Validation {metric}"),

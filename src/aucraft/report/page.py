@@ -46,8 +46,11 @@ _lock = threading.RLock()
 
 
 @contextmanager
-def _styled() -> Iterator[None]:
-    """Matplotlib's defaults with our style on top. The caller's own settings come back afterwards."""
+def styled() -> Iterator[None]:
+    """Matplotlib's defaults with our style on top. The caller's own settings come back afterwards.
+
+    Draw inside it (it is also a decorator), or the user's matplotlibrc has a say in the lines and markers.
+    """
     defaults: dict[Any, Any] = {key: value for key, value in matplotlib.rcParamsDefault.items()}  # noqa: C416
     del defaults["backend"]
     with _lock, matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
@@ -60,7 +63,7 @@ def new_axes(width: float = 4.6, height: float = 3.4, *, fit_labels: bool = True
 
     Without `fit_labels` the margins are fixed: twice as quick, and enough for numbers on both axes.
     """
-    with _styled():
+    with styled():
         figure = Figure(figsize=(width, height), layout="constrained" if fit_labels else None)
         axes = figure.add_subplot()
         if not fit_labels:
@@ -76,7 +79,7 @@ def inline_svg(figure: Figure, label: str = "Chart") -> Markup:
     No text is read as mathtext or TeX, so a logarithmic axis needs a plain formatter.
     """
     buffer = io.StringIO()
-    with _styled():
+    with styled():
         for text in figure.findobj(Text):
             text.set(parse_math=False, usetex=False, text=_legible(text.get_text()))
         blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
@@ -123,7 +126,9 @@ def percent(share: float) -> str:
     if not _known(share):
         return MISSING
     edge = min(share, 1 - share)
-    digits = 0 if edge <= 0 or edge >= 0.0995 else 1 if edge >= 0.005 else -math.floor(math.log10(edge * 100))
+    if edge <= 0 or 0.0995 <= share <= 0.99:
+        return f"{share:.0%}"
+    digits = max(1, -math.floor(math.log10(edge * 100)))
     return f"{share:.{digits}%}"
 
 

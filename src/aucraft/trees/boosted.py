@@ -62,9 +62,8 @@ def fit_boosted(
         "num_threads": threads,
         "verbosity": -1,
         "deterministic": True,
+        "force_col_wise": not parameters.get("force_row_wise"),  # else it would choose by a stopwatch
     }
-    if not parameters.keys() & {"force_col_wise", "force_row_wise"}:  # else it would choose by a stopwatch
-        defaults["force_col_wise" if isinstance(train[0], np.ndarray) else "force_row_wise"] = True
     job = (
         train,
         valid,

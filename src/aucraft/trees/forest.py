@@ -42,7 +42,9 @@ def fit_forest(
     matrix, labels = labelled(matrix, labels)
     require_rows(labels)
     stand_ins = None
-    if not isinstance(matrix, np.ndarray):
+    if isinstance(matrix, np.ndarray):
+        matrix = np.asfortranarray(matrix)  # a split reads one column at a time
+    else:
         matrix = matrix.tocsc()
         stand_ins = _fill_missing(matrix)
 

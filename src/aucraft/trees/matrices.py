@@ -6,7 +6,7 @@ import numpy as np
 
 from aucraft.errors import InputError
 
-_SPARSE_BELOW = 0.15  # the share of cells that are not zero
+_SPARSE_BELOW = 0.12  # the share of cells that are not zero
 _SPARSE_FROM = 100  # columns
 _CELLS = 1 << 20  # converted at a time
 

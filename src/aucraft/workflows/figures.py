@@ -14,7 +14,7 @@ from aucraft.metrics._inputs import Tasks
 from aucraft.report.results import Curve, MacroFigures, TargetFigures, ThresholdRow
 
 _CURVE_POINTS = 120
-_FEW_POSITIVES = 10
+_FEW_POSITIVES = 20
 _TOP_SHARES = (0.01, 0.05, 0.1)
 _RECALLS = (0.5, 0.8, 0.9, 0.95)
 
