@@ -112,6 +112,8 @@ def _knots(task: Task) -> np.ndarray:
     pieces = int(np.clip(sizes.min() // _ROWS_A_PIECE, 1, _MAX_PIECES))
     shares = np.linspace(0.03, 0.97, pieces + 1)
     knots = np.unique(np.quantile(scores, shares, weights=np.repeat(1 / sizes, sizes), method="inverted_cdf"))
+    apart = np.diff(knots, prepend=-np.inf) > 1e-9 * np.abs(knots).max()  # by more than rounding noise
+    knots = knots[apart]
     return knots if len(knots) > 1 else np.array(_span(scores))
 
 

@@ -121,3 +121,8 @@ def test_nan_scores_are_refused_in_fitting_and_pass_through_afterwards():
 def test_damaged_numbers_are_refused(damage):
     with pytest.raises(InputError):
         Calibration.fit([0, 1], [0, 1]).replace(**damage)
+
+
+def test_scores_that_differ_by_rounding_make_no_piece():
+    scores = np.repeat([0.3, 0.1 + 0.2, 9.0], 100)
+    assert Calibration.fit(np.arange(300) % 2, scores).knots == (0.3, 9.0)

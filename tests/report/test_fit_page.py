@@ -97,11 +97,9 @@ def test_a_weak_result_is_not_dressed_up(options, words):
     assert not re.search(r"\b(None|nan)\b", text)
 
 
-@pytest.mark.parametrize("others", [0, 1])
+@pytest.mark.parametrize("others", [[], ["b"]])
 def test_users_text_stays_text(others):
-    targets = {HOSTILE: samples.target(100, positive=HOSTILE)} | {
-        "b": samples.target(100) for _ in range(others)
-    }
+    targets = {name: samples.target(100, positive=HOSTILE) for name in [HOSTILE, *others]}
     data = {
         "source": HOSTILE + "\udcff\x1b",
         "columns": {HOSTILE: HOSTILE},

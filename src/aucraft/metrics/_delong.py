@@ -6,6 +6,7 @@ import numpy as np
 
 from aucraft.metrics._estimates import Comparison, Interval, fields, normal_reach
 from aucraft.metrics._inputs import Task, Tasks, Values
+from aucraft.metrics._steps import Steps
 
 _FEW = 20  # rows of a class, below which their own variance cannot be trusted
 
@@ -43,7 +44,7 @@ def _score_bound(value: float, far: float, positives: int, negatives: int, reach
 
 def _interval(task: Task, reach: float) -> tuple[float, ...]:
     positives, negatives = _placements(task)
-    value, error = float(positives.mean()), _standard_error(positives, negatives)
+    value, error = float(Steps.of(task).auroc()), _standard_error(positives, negatives)
     low = high = value
     if error > 0:
         odds, factor = value / (1 - value), math.exp(reach * error / (value * (1 - value)))

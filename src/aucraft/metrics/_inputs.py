@@ -39,7 +39,7 @@ def as_numbers(values: Values, name: str) -> np.ndarray:
             values = values.float()  # NumPy has no bfloat16
         values = values.numpy()
     elif isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype == object:

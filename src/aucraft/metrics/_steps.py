@@ -60,7 +60,9 @@ class Steps:
         return np.clip((self.gained * values).sum(axis=-1) / self.positives, 0.0, 1.0)
 
     def auroc(self) -> np.ndarray:
-        return self._mean(1 - (self.above + self.through) / (2 * self.negatives))
+        # Counted in whole half-pairs and divided once, so that equal areas are equal floats.
+        halves = (self.gained * (2 * self.negatives - self.above - self.through)).sum(axis=-1)
+        return np.clip(halves / (2 * self.positives * self.negatives), 0.0, 1.0)
 
     def average_precision(self) -> np.ndarray:
         return self._mean(_precision(self.gained.cumsum(axis=-1), self.through))

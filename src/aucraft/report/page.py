@@ -20,6 +20,7 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
 from aucraft.console import plain
@@ -35,7 +36,7 @@ _STYLE: dict[Any, Any] = {
     "text.color": INK,
     "font.size": 10,
     "font.sans-serif": ["DejaVu Sans"],
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.edgecolor": "#b9c0ca",
     "axes.labelcolor": MUTED,
     "axes.spines.top": False,
@@ -51,7 +52,7 @@ def styled() -> Iterator[None]:
 
     Draw inside it (it is also a decorator), or the user's matplotlibrc has a say in the lines and markers.
     """
-    defaults: dict[Any, Any] = {key: value for key, value in matplotlib.rcParamsDefault.items()}  # noqa: C416
+    defaults: dict[Any, Any] = dict(matplotlib.rcParamsDefault)
     del defaults["backend"]
     with _lock, matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does not support")

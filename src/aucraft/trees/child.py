@@ -90,10 +90,10 @@ def serve(parent: int) -> None:
     sys.meta_path.insert(0, _Bar())
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both, and the parent decides
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    replies = os.fdopen(os.dup(1), "wb")
+    calls, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that nothing printed can get among the replies
-    while sys.stdin.buffer.peek(1):
-        replies.write(_answer(*pickle.load(sys.stdin.buffer)))
+    while calls.peek(1):
+        replies.write(_answer(*pickle.load(calls)))
         replies.flush()
 
 
