@@ -40,7 +40,9 @@ def write(folder: Path) -> None:
 
 def job(kind: str, path: Path) -> None:
     stored = path.with_name("reader.json")
-    if kind == "pandas":
+    if kind == "write":
+        write(path)
+    elif kind == "pandas":
         pd.read_csv(path)
     elif kind == "read":
         source = read_table(path, ReadOptions(), expect=["y"])
@@ -64,7 +66,7 @@ def measure(kind: str, path: Path) -> tuple[float, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write(folder)
+        measure("write", folder)  # apart, because a child process starts from its parent's peak
         peer = measure("pandas", folder / "large.csv")
         text, typed = measure("read", folder / "large.csv"), measure("read", folder / "large.parquet")
         small, large = measure("stream", folder / "small.csv"), measure("stream", folder / "large.csv")

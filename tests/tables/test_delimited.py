@@ -204,3 +204,10 @@ def test_a_faulty_file_is_refused_by_name(tmp_path, fault):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"gone\.csv.*Check the path"):
         read(tmp_path / "gone.csv")
+
+
+@pytest.mark.parametrize("title", ["", "Study 4, week 2\n"])
+@pytest.mark.parametrize("text", ["x;z\n1,5;2\n2,5;3\n3,5;3\n", "x,z\n1,a;b\n2,c;d\n3,e;f\n"])
+def test_a_wrong_target_still_finds_the_separator(tmp_path, title, text):
+    source = read(saved(tmp_path, title + text), ["q"])
+    assert source.options.separator == text[1]

@@ -158,6 +158,7 @@ def test_an_ambiguous_date_asks_and_the_answer_is_stored(tmp_path):
 
 LEFT_OUT = {
     "text id": ("x", [f"C-{number * 7919 % 1009}" for number in range(200)], "an id"),
+    "CAS numbers": ("x", [f"{3000 + number * 7}-11-2" for number in range(200)], "an id"),
     "padded id": ("x", [f"{number * 3:04}" for number in range(200)], "an id"),
     "named id": ("customerID", RANDOM.choice(10**8, 200, replace=False), "an id"),
     "counter": ("x", np.arange(200) + 1001, "a row counter"),
@@ -242,3 +243,11 @@ def test_a_recurring_word_among_dates_becomes_a_category():
     source = column_source([*dates, *["Never"] * 60])
     assert infer(source)[0].describe()["x"] == "date or 'never'"
     assert not features(source).errors
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["1:10", "1:20"], ["1st", "2nd", "3rd"], ["0-9", "10-19"], ["250.01", "V45", "E888"], ["+", "-"]],
+)
+def test_categories_that_look_like_numbers_or_times(values):
+    assert infer(column_source(values * 20))[0].describe()["x"] == f"category ({len(values)} values)"

@@ -20,15 +20,16 @@ _CLOCK = (
 )
 _TIME = rf"(?:(?:t|,? +){_CLOCK})?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_YEAR = r"(?P<year>\d{4}|\d\d)"
+_FULL_YEAR = r"1[5-9]\d\d|2[0-2]\d\d|0001|2999|9999"  # not any four digits: 7732-11-5 is a CAS number
+_YEAR = rf"(?P<year>{_FULL_YEAR}|\d\d)"
 _EITHER = rf"(?P<day>\d\d?)[-/.] ?(?P<month>\d\d?)[-/.] ?{_YEAR}{_TIME}"
 _FORMS = (
-    rf"(?P<year>\d{{4}})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_TIME}",
+    rf"(?P<year>{_FULL_YEAR})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_TIME}",
     _EITHER,
     rf"{_WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?(?P<name>[a-z]{{3,9}})[.,]?[-/ ]?{_YEAR}{_TIME}",
     rf"{_WEEKDAY}(?P<name>[a-z]{{3,9}})\.?[- ](?P<day>\d\d?)(?:st|nd|rd|th)?,?[- ]{_YEAR}{_TIME}",
     r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
-    r"(?P<name>[a-z]{3,9})[- ](?P<year>\d{4})",
+    rf"(?P<name>[a-z]{{3,9}})[- ](?P<year>{_FULL_YEAR})",
     _CLOCK,
 )
 

@@ -35,7 +35,11 @@ class DelimitedFile:
         csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_CHARACTERS))
         self.name, self.notes = name, notes
         self.row = 0  # the last one read, numbered as a spreadsheet shows it
-        self._blocks = self._whole_lines(blocks)
+        first = next(blocks, "")
+        start = first[:4000]
+        if start.count("\0") > len(start) / 3 or len(set(_CONTROL.findall(start))) > 3:
+            raise not_a_table(name)
+        self._blocks = self._whole_lines(chain([first], blocks))
         self._blank_lines = 0
         self._padded = False
 
@@ -45,9 +49,6 @@ class DelimitedFile:
             text = text[declared.end() :]
         if not text.strip():
             raise InputError(f"{name} is empty. It needs a header row, then a row for each example.")
-        start = text[:4000]
-        if start.count("\0") > len(start) / 3 or len(set(_CONTROL.findall(start))) > 3:
-            raise not_a_table(name)
         self._lines = io.StringIO(text, newline="")
         head = list(islice(self._lines, HEAD_ROWS))
         del head[max(20, _HEAD_CHARACTERS * len(head) // sum(map(len, head))) :]
@@ -230,13 +231,13 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
     return _rows(lines, separator, _has_spaced_quotes(lines, separator))
 
 
-def _fitness(lines: list[str], separator: str, expect: Sequence[str]) -> tuple[int, bool, float, int]:
+def _fitness(lines: list[str], separator: str, expect: Sequence[str]) -> tuple[int, bool, float, int, int]:
     """How well a separator explains the first lines. Larger is better."""
     rows = _split(lines, separator)
     if not rows:
-        return 0, False, 0.0, 0
+        return 0, False, 0.0, 0, 0
     at, found = find_header(rows, expect)
     width = len(rows[at])
     widths = [len(row) for row in rows[at:] if row] or [width]
     regular = widths.count(width) / len(widths)
-    return found, width > 1 and (found > 0 or at < 20), round(regular, 1), width
+    return found, width > 1 and (found > 0 or at < 20), regular, -at, width

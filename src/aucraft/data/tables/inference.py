@@ -113,6 +113,8 @@ class _Study:
             return NumberColumn(name=self.name), "empty"
         if matches(sample, r"\d+").all() and matches(sample, r"0\d\d+").mean() > 0.01:
             return self._as_categories()  # codes such as 007
+        if matches(sample, r"\d+:\d+").all() and len(sample.unique()) <= _FEW_VALUES:
+            return self._as_categories()  # ratios such as 1:20, which would pass for times of day
         numbers = self._as_numbers(sample)
         has_digits = numbers is None and matches(sample, r".*\d.*").any()
         if has_digits and parse_dates(sample, "dmy").stray.mean() < 0.9:
