@@ -77,7 +77,7 @@ class PairwiseSigmoid(_WithScale):
 class PairwiseBarrierHinge(_Pairwise):
     """`pbh`: l(t) = max(-scale (margin + t) + margin, scale (t - margin), margin - t).
 
-    Symmetric between -margin and margin, and so robust to label noise, if scale is 1 or more.
+    Symmetric, and so robust to label noise, if scale is 1 or more.
     """
 
     _kind = surrogates.BarrierHinge

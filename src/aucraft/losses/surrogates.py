@@ -63,12 +63,17 @@ class Hinge(Surrogate):
 
 
 class BarrierHinge(Surrogate):
-    """max(-s(c + t) + c, s(t - c), c - t): the line s(t - c), bent upwards twice on the way left."""
+    """max(-s(c + t) + c, s(t - c), c - t): the line s(t - c), bent upwards on the way left."""
 
     def _terms(self) -> tuple[Term, ...]:
         c, s = self.margin, self.scale
-        knot, bend = (c, s + 1) if s >= 1 else (c / (2 * s), 2 * s)
-        return Term(-s, c, 1, False), Term(bend, knot, 1, True), Term(abs(s - 1), -c, 1, True)
+        if s > 1:
+            bends = [(s + 1, c), (s - 1, -s * c / (s - 1))]
+        elif s >= 0.5:  # the first line is nowhere the largest
+            bends = [(s + 1, c)]
+        else:
+            bends = [(2 * s, c / (2 * s)), (1 - s, s * c / (1 - s))]
+        return Term(-s, c, 1, False), *(Term(bend, knot, 1, True) for bend, knot in bends)
 
     def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
         value, slope = (t - self.margin) * self.scale, self.scale
