@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -24,7 +23,6 @@ from aucraft.errors import InputError
 from aucraft.report.search_compare import BASELINE, Comparison, Standing, render_comparison
 from aucraft.training.plan import LOSS_OPTIONS
 from aucraft.training.scoring import METRIC_TITLES
-from aucraft.workflows.prepare import prepare
 
 DEFAULT_LOSSES = {
     "auroc": ("psh", "csh", "soap"),
@@ -56,7 +54,7 @@ class Method:
 
 
 def compare(
-    data: str | Path,
+    dataset: Dataset,
     options: FitOptions,
     runner: Runner,
     losses: Sequence[str] = (),
@@ -64,10 +62,12 @@ def compare(
     trials: int | None = None,
     threads: int = 1,
 ) -> Comparison:
-    """Each fold's rows are scored by models that were trained, stopped and tuned on the other folds alone."""
+    """Each fold's rows are scored by models that were trained, stopped and tuned on the other folds alone.
+
+    `options` are the user's own, from which `dataset` was prepared.
+    """
     losses = losses or ([options.loss] if options.loss else DEFAULT_LOSSES[options.metric])
     trials = trials or (1 if options.lr else 2)
-    dataset = prepare(data, options)
     splits = [nested(dataset, fold, options.seed, fold.valid) for fold in dataset.folds(folds, options.seed)]
     check_folds(dataset, [(split.train, split.valid, split.test) for split in splits])
     supply = Supply(dataset, splits, [])

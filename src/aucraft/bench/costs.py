@@ -4,11 +4,11 @@ from aucraft.bench.runs import Layout, Run
 
 # Microseconds per training row and epoch, as a + b (width / 64)^2.
 _BY_WIDTH = {
-    ("table", "mlp"): (20, 10),
+    ("table", "mlp"): (22, 7),
     ("molecules", "mlp"): (60, 10),
-    ("molecules", "gine"): (80, 20),
-    ("molecules", "mpnn"): (150, 60),
-    ("molecules", "ml-mpnn"): (400, 600),
+    ("molecules", "gine"): (140, 30),
+    ("molecules", "mpnn"): (155, 70),
+    ("molecules", "ml-mpnn"): (600, 950),
 }
 # The same for an image of 32 x 32.
 _BY_AREA = {"resnet20": 5_000, "resnet18": 7_000, "resnet34": 13_000, "densenet121": 14_000}

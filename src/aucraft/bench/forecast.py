@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aucraft.bench.costs import run_seconds
-from aucraft.bench.recipe import Data, Recipe
+from aucraft.bench.recipe import Data, Recipe, with_seeds
 from aucraft.bench.runs import Layout, Part, Result, Run
 from aucraft.bench.search import Selection, in_order, layout_key, look_up, open_supply
 from aucraft.bench.stages import Scores, Study, Walk
@@ -50,7 +50,7 @@ def wanted_data(recipe: Recipe, selection: Selection, must_exist: bool = True) -
         raise InputError("No run of the recipe fits all of --data, --model, --loss and --stage. Select more.")
     for data in wanted:
         if must_exist and not _at_hand(data):
-            entry = NAMED.get(data.source or "")
+            entry = NAMED.get(data.source)
             remedy = f"{entry.obtain} {entry.placement()}" if entry else "Check its source in the recipe."
             raise InputError(f"{data.source} was not found. {remedy} Or select other data sets with --data.")
     return wanted
@@ -59,13 +59,14 @@ def wanted_data(recipe: Recipe, selection: Selection, must_exist: bool = True) -
 def _has_runs(recipe: Recipe, data: Data, selection: Selection, kind_known: bool) -> bool:
     if not kind_known and _at_hand(data) and data.source != DEMO:
         return True
+    recipe = with_seeds(recipe, [0]).model_copy(update={"folds": "given"})  # one run of each is enough
     return bool(_lines(Walk(recipe, data, _imagined(recipe, data)), selection, None))
 
 
 def _at_hand(data: Data) -> bool:
     if data.source in NAMED:
         return NAMED[data.source].status() != "must be supplied"
-    return data.source == DEMO or Path(data.source or "").exists()
+    return data.source == DEMO or Path(data.source).exists()
 
 
 def _lines(walk: Walk, selection: Selection, store: Store | None) -> list[Line]:
@@ -102,7 +103,7 @@ def _lines(walk: Walk, selection: Selection, store: Store | None) -> list[Line]:
 
 def _imagined(recipe: Recipe, data: Data) -> Layout:
     """A layout from what the recipe and the catalogue say of the data."""
-    entry = NAMED.get(data.source or "")
+    entry = NAMED.get(data.source)
     facts = {**(entry.defaults if entry else {}), **data.options()}
     kinds = [kind for kind, models in MODELS.items() if set(data.models) <= {"auto", *models}] or ["table"]
     kind = "molecules" if "smiles" in facts else "images" if "image" in facts else kinds[0]

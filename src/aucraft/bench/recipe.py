@@ -42,7 +42,7 @@ class Settings(TrainOptions):
 
 class Data(DataOptions):
     name: str
-    source: str | None = None
+    source: str = ""
     """A file or folder (relative to the recipe), a named data set, or demo. Default: the name."""
     models: Annotated[tuple[ModelName, ...], Field(min_length=1)] = ("auto",)
     seeds: tuple[Seed, ...] = ()

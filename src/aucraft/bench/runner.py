@@ -65,9 +65,8 @@ class Runner:
         }
         ready = deque(starts[key] for key in waiting)
         for run in missing.values():
-            if run.id not in waiting:
-                (waiting[run.start.id] if run.start and run.start.id in waiting else ready).append(run)
-        total = len(missing.keys() | waiting.keys())
+            (waiting[run.start.id] if run.start and run.start.id in waiting else ready).append(run)
+        total = len(missing) + len(waiting)
         if not total:
             return
         console.note(f"{title}: {total:,} runs to do.")

@@ -18,10 +18,11 @@ from aucraft.bench.stages import Scores, Study, Walk
 from aucraft.bench.store import Store
 from aucraft.bench.supply import Supply, check_folds, nested
 from aucraft.config import FitOptions
-from aucraft.data.named import NAMED
+from aucraft.data.demo import DEMO, demo_source
+from aucraft.data.named import NAMED, open_named
 from aucraft.errors import InputError
 from aucraft.report.search import SearchReport, render_search
-from aucraft.workflows.prepare import prepare
+from aucraft.workflows.prepare import prepare, prepare_source
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,11 @@ class Selection:
 
 def open_supply(recipe: Recipe, data: Data) -> Supply:
     options = FitOptions.parse(data.options() | {"seed": recipe.split_seed})
-    dataset = prepare(data.source or data.name, options)
+    # A folder that happens to bear a data set's name must not stand in for it.
+    if data.source in (DEMO, *NAMED):
+        dataset = prepare_source(demo_source() if data.source == DEMO else open_named(data.source), options)
+    else:
+        dataset = prepare(data.source, options)
     folds = [dataset.split] if recipe.folds == "given" else dataset.folds(recipe.folds, recipe.split_seed)
     check_folds(dataset, [(fold.train, fold.valid) for fold in folds])
     nothing = np.empty(0, np.int64)
@@ -51,7 +56,7 @@ def open_supply(recipe: Recipe, data: Data) -> Supply:
 
 def layout_key(recipe: Recipe, data: Data) -> str:
     """Names a data set as a recipe asks for it. Not by its path, since a folder may move."""
-    source = data.source if data.source in NAMED else Path(data.source or "").name
+    source = Path(data.source).name
     return digest([data.name, source, data.options(), recipe.folds, recipe.split_seed])
 
 
@@ -63,13 +68,11 @@ def in_order(studies: Iterable[Study]) -> list[Run]:
 
 def look_up(store: Store, studies: list[Study], into: dict[str, Result]) -> Scores:
     """Read these studies' stored results, and return their validation scores."""
-    scores = {}
-    for run in in_order(studies):
-        if run.start and run.start.id not in into and (result := store.result(run.start.id)):
-            into[run.start.id] = result
-        if result := store.result(run.id):
-            into[run.id], scores[run.id] = result, result.valid_score
-    return scores
+    runs = in_order(studies)
+    for run_id in {run.id for run in runs} | {run.start.id for run in runs if run.start}:
+        if result := store.result(run_id):
+            into[run_id] = result
+    return {run.id: into[run.id].valid_score for run in runs if run.id in into}
 
 
 @dataclass
@@ -90,7 +93,7 @@ class Search:
             self.store.put_layout(layout_key(self.recipe, data), supply.layout)
             self._walk(data, supply.layout, partial(self._execute, runner, supply, selection))
             runner.release()
-            report = self.write()
+            report = self.write() if self.results else None
         return report or self.write()
 
     def replay(self) -> Self:

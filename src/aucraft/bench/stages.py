@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 from statistics import fmean
@@ -75,13 +75,13 @@ def _loss_defaults(loss: str) -> Values:
     return {name: value for name, value in defaults.items() if value is not None}
 
 
-def network_run(values: Values, layout: Layout, part: Part, threads: int, start: Run | None = None) -> Run:
+def network_run(values: Values, layout: Layout, part: Part, threads: int) -> Run:
     options = TrainOptions.parse({name: values[name] for name in values.keys() & TrainOptions.model_fields})
     settings = resolve(options, layout.kind, part.train_rows).model_dump(mode="json", exclude={"device"})
     # With the loss's defaults written out, changing one changes the id.
     settings = _loss_defaults(settings["loss"]) | {k: v for k, v in settings.items() if v is not None}
     noise, watch = values.get("label_noise", 0.0), values.get("watch_surrogate", False)
-    return Run(layout.fingerprint, part.id, settings, threads, noise, watch, start)
+    return Run(layout.fingerprint, part.id, settings, threads, noise, watch)
 
 
 def for_loss(loss: str, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,6 +106,7 @@ class Walk:
     data: Data
     layout: Layout
     _handed: dict[tuple[str, str], _Legacy] = field(default_factory=dict)
+    _plans: dict[tuple[str, int], Run] = field(default_factory=dict)
 
     def through(self, obtain: Callable[[list[Study]], Scores]) -> Iterator[list[Study]]:
         """Each stage's studies, once `obtain` has given their scores. An unfinished study chooses nothing."""
@@ -164,16 +165,23 @@ class Walk:
                     yield Candidate(column, tuned, self._runs(for_loss(loss, values | tuned)))
 
     def _runs(self, values: Values) -> dict[tuple[int, int], Run]:
-        runs, threads = {}, self.recipe.threads
-        for seed, (fold, part) in product(self.data.seeds or self.recipe.seeds, enumerate(self.layout.folds)):
-            own, start = values | {"seed": seed}, None
-            if values.get("pretrain"):
-                first = {name: own[name] for name in (*FOLLOWED, *_ALSO_FOLLOWED, "seed") if name in own}
-                first |= self.recipe.pretraining | self.data.pretraining | {"loss": "ce"}
-                start = network_run(first, self.layout, self.layout.inner[fold], threads)
-                own.setdefault("warmup_epochs", 0)
-            runs[seed, fold] = network_run(own, self.layout, part, threads, start)
+        first = None
+        if values.get("pretrain"):
+            first = {name: values[name] for name in (*FOLLOWED, *_ALSO_FOLLOWED) if name in values}
+            first |= self.recipe.pretraining | self.data.pretraining | {"loss": "ce"}
+            values = {"warmup_epochs": 0} | values
+        runs = {}
+        for seed, fold in product(self.data.seeds or self.recipe.seeds, range(len(self.layout.folds))):
+            start = self._run(first, self.layout.inner[fold], seed) if first else None
+            runs[seed, fold] = self._run(values, self.layout.folds[fold], seed, start)
         return runs
+
+    def _run(self, values: Values, part: Part, seed: int, start: Run | None = None) -> Run:
+        key = repr(values), part.train_rows  # seeds and folds multiply the runs, but not the plans
+        if key not in self._plans:
+            self._plans[key] = network_run(values, self.layout, part, self.recipe.threads)
+        run = self._plans[key]
+        return replace(run, split=part.id, settings=run.settings | {"seed": seed}, start=start)
 
 
 def _points(grid: Grid) -> list[Values]:

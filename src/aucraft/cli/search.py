@@ -88,10 +88,12 @@ def compare(
     settings = combine(flags, config)
     from aucraft.bench import compare as workflow
     from aucraft.bench.printing import print_comparison
+    from aucraft.workflows.prepare import prepare
 
+    dataset = prepare(data, settings)
     with _running(out, workers, scheduler, threads, settings.device, retry_failed) as runner:
         losses = options.loss if options else ()
-        print_comparison(workflow.compare(data, settings, runner, losses, folds, trials, threads), out)
+        print_comparison(workflow.compare(dataset, settings, runner, losses, folds, trials, threads), out)
 
 
 def bench(
