@@ -7,7 +7,7 @@ probabilities rank the rows as the scores do.
 """
 
 from itertools import pairwise
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +34,8 @@ class Calibration(Record):
     """The log-odds at the first knot."""
     threshold: float
     """Scores above this are predicted positive."""
+    rule: Literal["best-f1", "even-odds"] = "best-f1"
+    """How the threshold was picked."""
     informed: bool = True
     """False if validation lacked a class, which leaves a flat probability and a guessed threshold."""
 
@@ -74,6 +76,18 @@ class Calibration(Record):
             intercept=np.log(rate / (1 - rate)),
             threshold=low if positives else high,
             informed=False,
+        )
+
+    def at_even_odds(self) -> Self:
+        """With the threshold moved to a probability of one half, if the scores come anywhere near it."""
+        from scipy.optimize import brentq
+
+        reach = 10 * (self.knots[-1] - self.knots[0])
+        ends = self.knots[0] - reach, self.knots[-1] + reach
+        if not self.informed or not self.probability(ends[0]) < 0.5 < self.probability(ends[1]):
+            return self
+        return self.replace(
+            threshold=brentq(lambda score: self.probability(score) - 0.5, *ends), rule="even-odds"
         )
 
     def probability(self, scores: ArrayLike) -> np.ndarray:

@@ -126,3 +126,12 @@ def test_damaged_numbers_are_refused(damage):
 def test_scores_that_differ_by_rounding_make_no_piece():
     scores = np.repeat([0.3, 0.1 + 0.2, 9.0], 100)
     assert Calibration.fit(np.arange(300) % 2, scores).knots == (0.3, 9.0)
+
+
+def test_even_odds_move_the_threshold_to_a_probability_of_one_half():
+    random = np.random.default_rng(0)
+    labels = random.random(4000) < 0.5
+    even = Calibration.fit(labels, 3 + labels + random.normal(size=4000)).at_even_odds()
+    assert even.probability(even.threshold) == pytest.approx(0.5)
+    assert even.threshold == pytest.approx(3.5, abs=0.15)
+    assert Calibration.fit([1, 0, 0, 0], np.zeros(4)).at_even_odds().rule == "best-f1"

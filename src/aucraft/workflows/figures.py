@@ -15,6 +15,7 @@ from aucraft.report.results import Curve, MacroFigures, TargetFigures, Threshold
 
 _CURVE_POINTS = 120
 _FEW_POSITIVES = 20
+_RULES = {"best-f1": "Best F1 on validation", "even-odds": "More likely than not"}
 _TOP_SHARES = (0.01, 0.05, 0.1)
 _RECALLS = (0.5, 0.8, 0.9, 0.95)
 
@@ -44,7 +45,7 @@ def target_figures(
         return TargetFigures(**figures)
 
     counts = count(task)
-    chosen = _threshold_row("Best F1 on validation", calibration.threshold, counts, calibration, chosen=True)
+    chosen = _threshold_row(_RULES[calibration.rule], calibration.threshold, counts, calibration, chosen=True)
     brier = np.mean((calibration.probability(scores) - (labels == 1)) ** 2)
     figures |= {"brier": brier, "precision": chosen.precision, "recall": chosen.recall}
     if not task.defined:

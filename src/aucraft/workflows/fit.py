@@ -112,6 +112,8 @@ def _calibrate(dataset: Dataset, outcome: Outcome) -> list[Calibration]:
         trained_on = labels[dataset.split.train]
         prior = (np.sum(trained_on == 1) + 1) / (np.sum(~np.isnan(trained_on)) + 2)
         fitted = Calibration.fit(labels[outcome.rows], outcome.scores[:, task], prior=prior)
+        if prior > 1 / 3:  # where positives are common, the best F1 would flag nearly every row
+            fitted = fitted.at_even_odds()
         outcome.ensemble.offset[task] -= fitted.threshold
         outcome.scores[:, task] -= fitted.threshold
         calibrations.append(
