@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import pooch
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -20,6 +22,20 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AUCRAFT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _loopback_only(monkeypatch):
+    """Fail, before any connection is made, a test that would reach for a real download address."""
+    retrieve = pooch.retrieve
+
+    def guarded(url, *arguments, **options):
+        if urlsplit(url).hostname != "127.0.0.1":
+            pytest.fail(f"a test tried to download {url}")
+        return retrieve(url, *arguments, **options)
+
+    monkeypatch.setattr(pooch, "retrieve", guarded)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
 @pytest.fixture(scope="session")

@@ -1,21 +1,4 @@
-from urllib.parse import urlsplit
-
-import pooch
 import pytest
-
-
-@pytest.fixture(autouse=True)
-def _loopback_only(monkeypatch):
-    """Fail, before any connection is made, a test that would reach for a real download address."""
-    retrieve = pooch.retrieve
-
-    def guarded(url, *arguments, **options):
-        if urlsplit(url).hostname != "127.0.0.1":
-            pytest.fail(f"a test tried to download {url}")
-        return retrieve(url, *arguments, **options)
-
-    monkeypatch.setattr(pooch, "retrieve", guarded)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
 @pytest.fixture
