@@ -96,7 +96,7 @@ class AUCClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = not isinstance(self.model, nn.Module)
+        tags.input_tags.allow_nan = tags.input_tags.string = not isinstance(self.model, nn.Module)
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -239,7 +239,7 @@ class AUCClassifier(ClassifierMixin, BaseEstimator):
         return np.hstack([1 - chances, chances] if self._notes["positive_index"] else [chances, 1 - chances])
 
     def predict(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:
-        """The class at the threshold with the best validation F1, which need not be a probability of 0.5."""
+        """The class at the model's threshold. With rare positives that is the best validation F1, not 0.5."""
         flagged = _squeezed(self._scores(X)) > 0
         return self.classes_[(flagged == bool(self._notes["positive_index"])).astype(int)]
 
@@ -287,7 +287,7 @@ def _notes_for(fitted: Fit) -> dict[str, Any]:
 
 def _label_pair(target: Target) -> list[Any]:
     """The negative and the positive label, typed as pandas would read them."""
-    texts = [target.negative_text, target.positive_text]
+    texts = list(target.verdicts)
     if {text.lower() for text in texts} == {"true", "false"}:
         return [text.lower() == "true" for text in texts]
     with suppress(ValueError):

@@ -19,7 +19,7 @@ def stored(folder, name="metrics.json"):
 
 def predicted(model, data, folder, **reading):
     run("predict", model, data, "--out", folder / "scores.csv")
-    return pd.read_csv(folder / "scores.csv", float_precision="round_trip", **reading)
+    return pd.read_csv(folder / "scores.csv", **reading)
 
 
 def test_the_reported_figures_are_those_of_the_test_rows_in_a_new_process(churn_model, churn_file, tmp_path):
@@ -248,3 +248,20 @@ def test_help_imports_nothing_heavy():
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stderr
     assert "--split-column" in ran.stdout
+
+
+def test_an_npz_with_pooled_classes_predicts_without_spelling_out_its_pixels(tmp_path):
+    random = np.random.default_rng(0)
+    images, labels = random.integers(0, 256, (40, 8, 8), dtype=np.uint8), np.arange(40) % 4
+    np.savez(tmp_path / "set.npz", images=images, labels=labels)
+    pooled = ("--positive", "0", "--positive", "3")
+    run("fit", tmp_path / "set.npz", *pooled, "--model", "resnet20", "--epochs", "1", "--out", tmp_path / "m")
+    scores = predicted(tmp_path / "m", tmp_path / "set.npz", tmp_path)
+    assert set(scores["image"]) == {"<image>"}
+    assert (scores["label_prediction"] == np.where(scores["label_score"] > 0, "positive", "negative")).all()
+
+
+def test_datasets_lists_each_named_set_once():
+    names = [line.split()[0] for line in run("datasets").out.splitlines()[1:]]
+    assert {"hiv", "tox21", "aicures", "cifar10", "chexpert"} <= set(names)
+    assert "aicures-3" not in names

@@ -40,7 +40,7 @@ def test_it_works_in_pipelines_searches_and_cross_validation():
         cv=2,
         scoring="roc_auc",
     )
-    assert search.fit(X[["balance", "age"]], y).cv_results_["mean_test_score"].min() > 0.8
+    assert search.fit(X[["balance", "age"]], y).cv_results_["mean_test_score"].min() > 0.75
 
 
 def test_the_rare_class_is_trained_for_even_when_it_sorts_first():

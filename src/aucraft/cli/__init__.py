@@ -13,6 +13,7 @@ app = App(
     name="aucraft",
     help="Train for AUROC or average precision directly, when positives are rare.",
     help_format="plaintext",
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 for order, command in enumerate(

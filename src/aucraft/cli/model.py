@@ -130,5 +130,5 @@ def datasets() -> None:
     """List the named data sets, which any command takes as DATA."""
     from aucraft.data.named import NAMED
 
-    rows = [(name, entry.status(), entry.summary) for name, entry in NAMED.items()]
+    rows = [(name, entry.status(), entry.summary) for name, entry in NAMED.items() if entry.listed]
     console.print_table(("name", "status", "what it is"), rows)

@@ -70,8 +70,11 @@ class Target(Record):
         return " or ".join(self.positive)
 
     @property
-    def negative_text(self) -> str:
-        return self.negative[0] if len(self.negative) == 1 else f"not {self.positive_text}"
+    def verdicts(self) -> tuple[str, str]:
+        """What a negative and a positive prediction are called."""
+        if len(self.positive) > 1:
+            return "negative", "positive"
+        return self.negative[0] if len(self.negative) == 1 else f"not {self.positive[0]}", self.positive[0]
 
     def read(self, source: Source) -> np.ndarray:
         """1, 0 or NaN for each row. A label that is neither known to be positive nor negative is an error."""

@@ -32,7 +32,7 @@ def partition(
     the groups with no positive, which even out the sizes. `labels` and `groups` cover the whole data set.
     """
     member = np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
-    positives = labels[rows].reshape(len(rows), -1) == 1
+    positives = labels.reshape(len(labels), -1)[rows] == 1
     counted = [positives[:, task] for task in np.argsort(positives.sum(axis=0), kind="stable")]
     part_of = np.full(member.max(initial=-1) + 1, -1)
     random = np.random.default_rng(seed)

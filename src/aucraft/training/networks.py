@@ -13,13 +13,19 @@ from aucraft.models.base import Network
 from aucraft.models.own import OwnInputs
 from aucraft.training.plan import MODELS, Plan
 
+# Pretrained networks shrink a picture 32 times, which leaves nothing of a small one.
+_LEAST_PRETRAINED_SIDE = 96
+
 
 def network_arguments(inputs: Inputs, tasks: int, plan: Plan) -> dict[str, Any]:
     """What `models.build` needs to make this network again."""
     if isinstance(inputs, OwnInputs):
         return {"outputs": tasks, **inputs.sizes}
     if plan.model in MODELS["images"]:
-        return {"outputs": tasks, "augment": plan.augment, "flips": plan.flips, **inputs.sizes}
+        arguments = {"outputs": tasks, "augment": plan.augment, "flips": plan.flips, **inputs.sizes}
+        if plan.pretrained:
+            arguments["input_size"] = max(arguments["image_size"], _LEAST_PRETRAINED_SIDE)
+        return arguments
     return {"outputs": tasks, "width": plan.width, "dropout": plan.dropout, **inputs.sizes}
 
 

@@ -15,6 +15,7 @@ MODELS = {
 DEFAULT_LOSSES = {"auroc": "psh", "ap": "soap", "trapezoid": "soap", "pauc": "pauc-kl"}
 LOSS_OPTIONS = ("normalize", "margin", "scale", "gamma", "surrogate", "floor", "prevalence", "centers")
 POINTWISE = ("ce", "cb-ce", "focal", "ldam")
+_LARGEST_RESNET20_SIDE = 96
 _LEARNING_RATES = {"sgd": 0.1, "pesg": 0.1, "momentum": 0.02}
 
 
@@ -41,7 +42,8 @@ def resolve(options: TrainOptions, kind: str, train_rows: int) -> Plan:
     """Settle the defaults for this kind and amount of data. `auto` stands for the kind's usual network."""
     given = options.model_dump(include=set(TrainOptions.model_fields), exclude_none=True)
     if options.model == "auto":
-        given["model"] = "resnet18" if kind == "images" and options.pretrained else MODELS[kind][0]
+        large = options.pretrained or (getattr(options, "image_size", None) or 0) > _LARGEST_RESNET20_SIDE
+        given["model"] = "resnet18" if kind == "images" and large else MODELS[kind][0]
     given.setdefault("loss", "aucm" if options.optimizer == "pesg" else DEFAULT_LOSSES[options.metric])
     _check(given, kind)
 

@@ -68,13 +68,13 @@ def predict(
 def _with_results(model: Model, source: Source, scores: np.ndarray, errors: dict[int, str]) -> pd.DataFrame:
     added: dict[str, object] = {}
     for target, calibration, values in zip(model.targets, model.calibrations, scores.T, strict=True):
-        labels = np.where(calibration.predict(values), target.positive_text, target.negative_text).astype(
-            object
-        )
-        labels[np.isnan(values)] = None
+        verdicts = pd.array(target.verdicts, dtype="string")
+        if set(target.verdicts) <= {"0", "1", "-1"}:  # so that Parquet and Excel get numbers
+            verdicts = verdicts.astype("Int64")
         added[f"{target.name}_score"] = values
         added[f"{target.name}_probability"] = calibration.probability(values)
-        added[f"{target.name}_prediction"] = _typed(labels, (target.positive_text, target.negative_text))
+        choices = np.where(np.isnan(values), -1, calibration.predict(values))
+        added[f"{target.name}_prediction"] = verdicts.take(choices, allow_fill=True)
     added["error"] = pd.array([errors.get(row) for row in range(len(scores))], dtype="string")
 
     renamed = {}
@@ -83,12 +83,9 @@ def _with_results(model: Model, source: Source, scores: np.ndarray, errors: dict
         while renamed[name] in source.frame.columns:
             renamed[name] = f"input_{renamed[name]}"
         source.notes.append(f"The input's own column {name!r} is written as {renamed[name]!r}.")
-    return pd.concat(
-        [source.frame.rename(columns=renamed), pd.DataFrame(added, index=source.frame.index)], axis=1
-    )
-
-
-def _typed(labels: np.ndarray, choices: tuple[str, str]) -> object:
-    """Labels such as 0 and 1 go into Parquet and Excel as the numbers that they are."""
-    texts = pd.array(labels, dtype="string")
-    return texts.astype("Int64") if set(choices) <= {"0", "1", "-1"} else texts
+    own = source.frame.rename(columns=renamed)
+    for name in own.columns[own.dtypes == "object"]:  # the pixels of an .npz file or a named data set
+        own[name] = [
+            ("<image>" if isinstance(cell, np.ndarray) and cell.ndim > 1 else cell) for cell in own[name]
+        ]
+    return pd.concat([own, pd.DataFrame(added, index=own.index)], axis=1)

@@ -35,6 +35,7 @@ def prepare_source(source: Source, options: FitOptions, *, keep_all: bool = Fals
         reader = MoleculeReader(column=source.column(options.smiles))
     elif options.image:
         reader = images.infer_reader(source, source.column(options.image), options.image_size)
+        options = options.replace(image_size=reader.size)
     features: Features | None = reader.read(source) if reader else None
 
     reasons = dict.fromkeys(np.flatnonzero(np.isnan(labels).all(axis=1)).tolist(), NO_LABEL)
