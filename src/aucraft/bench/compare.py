@@ -34,7 +34,7 @@ OVERSAMPLED = "ce-oversampled"
 
 # What each method tries, in order: the first `trials` of these.
 _LR_FACTORS = (1, 3, 1 / 3, 10, 1 / 10)
-_TREE_TRIALS = {
+_TREE_TRIALS: dict[str, list[Values]] = {
     "random-forest": [{"trees": 300, "min_samples_leaf": rows} for rows in (1, 5, 2, 20, 10)],
     "lightgbm": [{"num_leaves": leaves, "learning_rate": 0.05} for leaves in (31, 8, 63, 4, 127)],
 }
@@ -42,6 +42,7 @@ _FOR_TREES = ("metric", "max_fpr", "seed")
 
 _RUN_SECONDS = 10
 _FEW_PER_FOLD = 10
+_FEW_FOLDS = 5
 
 
 @dataclass
@@ -140,16 +141,16 @@ def _methods(
                 f"Networks train for {given['epochs']} epochs, not fit's {full}. --epochs changes that."
             )
 
-    plain = {"loss": "ce", "warmup_epochs": 0, "reset_head": False}
+    plain: Values = {"loss": "ce", "warmup_epochs": 0, "reset_head": False}
     plain |= {"optimizer": "sgd"} if options.optimizer == "pesg" else {}
-    networks = {
+    networks: dict[str, Values] = {
         BASELINE: plain | {"positive_rate": 0.0},
         OVERSAMPLED: plain | {"positive_rate": options.positive_rate or 0.5},
         **{loss: {"loss": loss} for loss in losses if loss != BASELINE},
     }
     methods, folds = [], range(len(layout.folds))
     for name, own in networks.items():
-        values = for_loss(str(own["loss"]), given | own)
+        values = for_loss(own["loss"], given | own)
         grid = [
             {"lr": float(f"{plan(values).settings['lr'] * factor:.6g}")} for factor in _LR_FACTORS[:trials]
         ]
@@ -163,9 +164,7 @@ def _methods(
         candidates = []
         for tuned in _TREE_TRIALS[name][:trials]:
             runs = [Run(layout.fingerprint, part.id, shared | tuned, threads) for part in layout.folds]
-            candidates.append(
-                Candidate({}, dict(tuned), {(options.seed, fold): runs[fold] for fold in folds})
-            )
+            candidates.append(Candidate({}, tuned, {(options.seed, fold): runs[fold] for fold in folds}))
         methods.append(Method(name, candidates))
     return methods
 
@@ -192,8 +191,8 @@ def _standings(
                 name=name,
                 folds=values,
                 score=(level.mean, max(level.low, 0), min(level.high, 1)),
-                difference=gap and (gap.mean, max(gap.low, -1), min(gap.high, 1)),
-                p_value=gap and gap.p_value,
+                difference=(gap.mean, max(gap.low, -1), min(gap.high, 1)) if gap else None,
+                p_value=gap.p_value if gap else None,
                 tuned=spell(tuned[name].tuned),
                 seconds=seconds[name],
             )
@@ -229,6 +228,8 @@ def _warnings(dataset: Dataset, supply: Supply, unranked: list[str]) -> list[str
         for name, count in counts.items()
         if count.min() < _FEW_PER_FOLD * folds
     ]
+    if folds < _FEW_FOLDS:
+        warnings.append(f"{folds} folds can show only very large differences. Use {_FEW_FOLDS} or more.")
     if unranked:
         warnings.append(f"Not ranked, because every run failed on some fold: {', '.join(unranked)}.")
     if dataset.options.time_limit:

@@ -57,8 +57,8 @@ def print_search(report: "SearchReport", out: Path) -> None:
             )
             for cell in section.cells
         ]
-        header = ("data", "model", "loss", " ".join(section.varied), "tuned", "validation", section.measure)
-        header += ("published", "each run")
+        header = ["data", "model", "loss", " ".join(section.varied), "tuned", "validation"]
+        header += [section.measure, "published", "each run"]
         used = [index for index in range(len(header)) if any(row[index] for row in rows)]
         print(console.plain(f"Stage {section.name}"))
         console.print_table(

@@ -246,7 +246,7 @@ def with_seeds(recipe: Recipe, seeds: Iterable[int]) -> Recipe:
 
 def check_selection(recipe: Recipe, **chosen: Iterable[str]) -> None:
     """Each keyword is a flag (data, model, loss or stage), with the names given to it."""
-    choices = {
+    choices: dict[str, list[str]] = {
         "data": [entry.name for entry in recipe.data],
         "model": [model for entry in recipe.data for model in entry.models],
         "loss": [loss for stage in recipe.stages for loss in stage.losses],

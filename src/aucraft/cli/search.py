@@ -175,7 +175,7 @@ def bench(
 
     selection = Selection(data, model, loss, stage)
     if dry_run or out is None:
-        lines = forecast(loaded, selection, out and Store(out))
+        lines = forecast(loaded, selection, Store(out) if out else None)
         return printing.print_forecast(lines, workers or default_workers(loaded.threads, device))
     if report_only:
         with Store(out) as store:
