@@ -132,7 +132,7 @@ class PositiveRateSampler(Sampler[list[int]]):
             self._quota = min(max(1, round(float(positive_rate) * self.batch_size)), self.batch_size - 1)
             # Positives are spaced evenly through the batch, so that any shard of it has its share.
             spacing = [(np.arange(n) + 0.5) / n for n in (self._quota, self.batch_size - self._quota)]
-            self._interleave = np.concatenate(spacing).argsort(kind="stable")
+            self._interleave: np.ndarray = np.concatenate(spacing).argsort(kind="stable")
 
         self._rank = None if rank is None else _whole("rank", rank, 0)
         self._world_size = None if world_size is None else _whole("world_size", world_size, 1)

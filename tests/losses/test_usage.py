@@ -127,6 +127,13 @@ def test_a_positive_that_the_training_labels_lack_uses_the_batch_s_own_estimate(
     close(loss_fn.state_dict(), before, 0)
 
 
+@pytest.mark.parametrize("name", ["psh", "csh", "soap", "pauc-kl"])
+def test_a_margin_can_be_changed_between_steps(name):
+    loss_fn = make(name)
+    loss_fn.margin = 0.3
+    close(step(loss_fn, Z, Y), step(make(name, margin=0.3), Z, Y))
+
+
 def test_a_second_derivative_is_refused_rather_than_wrong():
     scores = Z.clone().requires_grad_()
     with pytest.raises(RuntimeError, match="first derivatives only"):

@@ -38,9 +38,9 @@ class NumpyOps:
 
     @staticmethod
     def view(tensor: Tensor) -> Array:
-        if tensor.requires_grad or not tensor.is_cpu:
-            tensor = tensor.detach().cpu()
-        return tensor.numpy()
+        if not tensor.is_cpu:
+            tensor = tensor.cpu()
+        return (tensor.detach() if tensor.requires_grad else tensor).numpy()
 
     @staticmethod
     def cast(x: Array, like: Array) -> Array:

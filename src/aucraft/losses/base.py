@@ -34,6 +34,10 @@ class _Attach(torch.autograd.Function):
         return None, *[gradient * upstream for gradient in ctx.gradients]
 
 
+# Past the wrapper that serves torch.func, which these losses do not support and a small step feels.
+_attach_eagerly = super(torch.autograd.Function, _Attach).apply
+
+
 def option_names(kind: type) -> tuple[str, ...]:
     return tuple(name for name in inspect.signature(kind).parameters if name != "labels")
 
@@ -93,9 +97,10 @@ class Loss(nn.Module):
             gradient = gradient[start : start + shape[0]].reshape(scores.shape) * world
         else:
             value, gradient, own = self._step(scores, labels, index)
+        attach = _Attach.apply if torch.compiler.is_compiling() else _attach_eagerly
         if own:
-            return _Attach.apply((value, gradient, *[g for _, g in own]), scores, *[p for p, _ in own])
-        return _Attach.apply((value, gradient), scores)
+            return attach((value, gradient, *[g for _, g in own]), scores, *[p for p, _ in own])
+        return attach((value, gradient), scores)
 
     def _step(self, scores: Tensor, labels: Tensor, index: Tensor | None) -> Result:
         if not scores.numel():
@@ -141,7 +146,8 @@ class Loss(nn.Module):
                 f"The scores have {tasks} task(s), but this {type(self).__name__} holds the state of "
                 f"{self._tasks}. Create one loss for each set of tasks."
             )
-        if not torch.compiler.is_compiling() and next(iter(self._buffers.values())).device != device:  # type: ignore[union-attr]
+        state: Any = next(iter(self._buffers.values()))
+        if state.device != device and not torch.compiler.is_compiling():
             with torch.inference_mode(False):
                 self.to(device)
 

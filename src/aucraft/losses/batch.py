@@ -72,7 +72,7 @@ class Batch:
         return self.xp.cast(self.xp.view(state), self.h)[..., None]
 
     def write(self, state: Tensor, values: Array, slots: Array | None = None) -> None:
-        """Have `state`, or its columns `slots`, overwritten if the step turns out finite."""
+        """Have `state`, or the columns `slots` of each of its rows, overwritten if the step turns out finite."""
         self.writes.append((state, slots, values))
 
     # Anchors

@@ -44,7 +44,7 @@ class _Composite(Loss):
                 self._keep_per_task("alpha", 1, learned=True)
                 self.alpha.requires_grad_(False)
 
-    def _primal_dual(self) -> tuple[nn.Parameter, bool]:
+    def _primal_dual(self) -> tuple[Tensor, bool]:
         """Switch to the min-max form, for PESG. Gives alpha, and whether it must not be negative."""
         if not self._has_dual or self.centers != "learned":
             raise InputError('PESG needs the loss aucm, csq or csh, created with centers="learned".')

@@ -1,5 +1,7 @@
 """Running estimates for each positive of the training set, as SOAP and the partial-AUC losses keep them."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -28,7 +30,10 @@ class RememberingLoss(Loss):
 
     def _recall(self, batch: Batch) -> "Visit | None":
         """This batch's view of the state, or None if the batch's own estimate is to be used."""
-        return Visit(batch, self.cells, self.estimates) if self._needs_index and self.training else None
+        if not (self._needs_index and self.training):
+            return None
+        buffers: Any = self._buffers  # a module finds its attributes slowly
+        return Visit(batch, buffers["cells"], buffers["estimates"])
 
 
 class Visit:
@@ -74,7 +79,6 @@ class Visit:
         return peaks + xp.log(self.mean(xp.exp(logs - peaks)))
 
     def store(self, *rows: Array) -> None:
-        new = self.batch.xp.stack(rows)
         if self.found is not None:
-            new = self.batch.xp.where(self.found, new, 0.0)
-        self.batch.write(self.estimates, new, self.slots)
+            rows = tuple(self.batch.xp.where(self.found, row, 0.0) for row in rows)
+        self.batch.write(self.estimates, rows, self.slots)

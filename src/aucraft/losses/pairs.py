@@ -109,7 +109,7 @@ class Sorted(Pairs):
 
     def __init__(self, batch: Batch, surrogate: Surrogate) -> None:
         xp = batch.xp
-        self.batch, self.terms = batch, surrogate.terms
+        self.batch, self.terms = batch, surrogate.terms()
         x, anchors = -xp.wide(batch.h), xp.wide(batch.grid(batch.take(batch.h)))
         # Centring keeps the expanded squares from cancelling.
         labelled = xp.wide(batch.pos + batch.neg)
@@ -235,7 +235,7 @@ def all_pairs(batch: Batch, surrogate: Surrogate, path: str = "auto") -> Pairs:
     cells, pairs = math.prod(batch.h.shape), batch.pair_count()
     fixed, each = _DENSE[batch.static]
     if path == "fast" or (path == "auto" and pairs > fixed + each * cells):
-        if surrogate.terms:
+        if surrogate.terms():
             return Sorted(batch, surrogate)
         span = batch.span if batch.static else (float(batch.h.min()), float(batch.h.max()))
         if span is not None:

@@ -19,10 +19,9 @@ class _Pairwise(Loss):
     def __init__(self, labels: Any, normalize: str, margin: float = 1.0, scale: float = 1.0) -> None:
         super().__init__(labels, normalize)
         self.margin, self.scale = number("margin", margin), number("scale", scale)
-        self._surrogate = self._kind(self.margin, self.scale)
 
     def _formula(self, batch: Batch) -> tuple[Array, Array]:
-        pairs = all_pairs(batch, self._surrogate, self._path)
+        pairs = all_pairs(batch, self._kind(self.margin, self.scale), self._path)
         sums, gradient = pairs.sums(batch.neg)
         weights = batch.mean_weights(nonzero(batch.n_neg))
         return batch.weighted(sums, weights), gradient(weights)

@@ -52,7 +52,6 @@ class SOAP(RememberingLoss):
         self.margin, self.scale = number("margin", margin), number("scale", scale)
         self.gamma, self.floor = number("gamma", gamma), number("floor", floor)
         self.prevalence = None if prevalence is None else number("prevalence", prevalence)
-        self._surrogate = SURROGATES[surrogate](self.margin, self.scale)
         if surrogate == "psh" and not margin:
             raise InputError("SOAP's margin must be above 0, or the top positive's precision is 0/0.")
 
@@ -62,7 +61,7 @@ class SOAP(RememberingLoss):
             each_pos = each_neg = 1 / nonzero(batch.n_pos + batch.n_neg)
         else:
             each_pos, each_neg = p / nonzero(batch.n_pos), (1 - p) / nonzero(batch.n_neg)
-        pairs = all_pairs(batch, self._surrogate, self._path)
+        pairs = all_pairs(batch, SURROGATES[self.surrogate](self.margin, self.scale), self._path)
         g1, wrong, gradient = pairs.class_sums(batch.pos * each_pos, batch.neg * each_neg)
         g2 = batch.padded(g1 + wrong, 1.0)
         weights = batch.mean_weights()

@@ -26,7 +26,7 @@ _SATURATED = 65504.0
 
 
 def _check_index(index: np.ndarray, rows: int) -> None:
-    if np.count_nonzero(index.view(np.uint64) >= rows):  # as unsigned, negative numbers are huge
+    if index[index.argmin()] < 0 or index[index.argmax()] >= rows:  # quicker than min() and max()
         stray = index[(index < 0) | (index >= rows)][0]
         raise InputError(
             f"index {stray} is out of range: the loss was created with labels of {rows} rows. "
@@ -44,14 +44,15 @@ def on_numpy(formula: Formula, scores: Tensor, labels: Tensor, index: Tensor | N
     if z.size == len(z):
         positive, negative, complete = split_classes(y.ravel())
         layout: type[Batch] = OneTask
-        z = z.ravel()
+        z = flat = z.ravel()
     else:
         positive, negative, complete = split_classes(y)
         layout = Listed
         z, positive, negative = (np.ascontiguousarray(x.T) for x in (z, positive, negative))
+        flat = z.ravel()
 
     broken = False
-    if not math.isfinite(z.ravel().dot(z.ravel())):
+    if not math.isfinite(flat.dot(flat)):
         broken = bool(np.isnan(z).any())
         z = np.nan_to_num(z, posinf=_SATURATED, neginf=-_SATURATED)
     batch = layout(z, positive, negative, places)
@@ -63,15 +64,18 @@ def on_numpy(formula: Formula, scores: Tensor, labels: Tensor, index: Tensor | N
         value, gradient = math.nan, np.where(positive | negative, math.nan, 0.0)
     elif math.isfinite(value):
         for state, slots, values in batch.writes:
+            stored = state.numpy()
             if slots is None:
-                state.numpy()[...] = values.reshape(state.shape)
+                stored[...] = values.reshape(stored.shape)
             else:
-                state.numpy()[:, slots] = values
-    return (
-        torch.from_numpy(np.array(value, z.dtype)),
-        torch.from_numpy(np.ascontiguousarray(gradient.T, z.dtype).reshape(shape)),
-        [(p, torch.from_numpy(g).to(p.dtype).reshape(p.shape)) for p, g in batch.gradients],
-    )
+                for row, new in enumerate(values):
+                    stored[row][slots] = new
+    if gradient.shape != shape or layout is Listed or gradient.dtype != z.dtype:
+        gradient = np.ascontiguousarray(gradient.T, z.dtype).reshape(shape)
+    own = batch.gradients
+    if own:
+        own = [(p, torch.from_numpy(g).to(p.dtype).reshape(p.shape)) for p, g in own]
+    return torch.from_numpy(np.array(value, z.dtype)), torch.from_numpy(gradient), own
 
 
 def _check(y: Tensor, index: Tensor | None, rows: int, wait: bool) -> None:
@@ -112,5 +116,5 @@ def on_torch(
         if slots is None:
             state.copy_(torch.where(sound, values.reshape(state.shape).to(state.dtype), state))
         else:
-            state[:, slots] = torch.where(sound, values.to(state.dtype), state[:, slots])
+            state[:, slots] = torch.where(sound, torch.stack(values).to(state.dtype), state[:, slots])
     return value, gradient.T.reshape(scores.shape), own

@@ -21,14 +21,11 @@ class Term(NamedTuple):
 
 
 class Surrogate:
-    terms: tuple[Term, ...] = ()
-    """The terms that a piecewise polynomial is the sum of. A smooth surrogate has none."""
-
     def __init__(self, margin: float = 1.0, scale: float = 1.0) -> None:
         self.margin, self.scale = margin, scale
-        self.terms = self._terms()
 
-    def _terms(self) -> tuple[Term, ...]:
+    def terms(self) -> tuple[Term, ...]:
+        """What a piecewise polynomial is the sum of, highest power first. A smooth surrogate has none."""
         return ()
 
     def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
@@ -36,7 +33,7 @@ class Surrogate:
 
 
 class Square(Surrogate):
-    def _terms(self) -> tuple[Term, ...]:
+    def terms(self) -> tuple[Term, ...]:
         return (Term(1.0, self.margin, 2, False),)
 
     def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
@@ -45,7 +42,7 @@ class Square(Surrogate):
 
 
 class SquaredHinge(Surrogate):
-    def _terms(self) -> tuple[Term, ...]:
+    def terms(self) -> tuple[Term, ...]:
         return (Term(1.0, self.margin, 2, True),)
 
     def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
@@ -54,7 +51,7 @@ class SquaredHinge(Surrogate):
 
 
 class Hinge(Surrogate):
-    def _terms(self) -> tuple[Term, ...]:
+    def terms(self) -> tuple[Term, ...]:
         return (Term(1.0, self.margin, 1, True),)
 
     def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
@@ -65,7 +62,7 @@ class Hinge(Surrogate):
 class BarrierHinge(Surrogate):
     """max(-s(c + t) + c, s(t - c), c - t): the line s(t - c), bent upwards on the way left."""
 
-    def _terms(self) -> tuple[Term, ...]:
+    def terms(self) -> tuple[Term, ...]:
         c, s = self.margin, self.scale
         if s > 1:
             bends = [(s + 1, c), (s - 1, -s * c / (s - 1))]
@@ -77,7 +74,7 @@ class BarrierHinge(Surrogate):
 
     def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
         value, slope = (t - self.margin) * self.scale, self.scale
-        for weight, knot, _, _ in self.terms[1:]:
+        for weight, knot, _, _ in self.terms()[1:]:
             gap = knot - t
             bend = xp.cast(gap > 0, gap) * weight
             value, slope = value + bend * gap, slope - bend
