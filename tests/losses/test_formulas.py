@@ -19,6 +19,7 @@ VARIANTS = [
     *[(name, {"scale": 7.0}) for name in ("pl", "psm", "cl")],
     *[("pbh", {"margin": 0.3, "scale": scale}) for scale in (0.2, 0.7, 3.0)],
     *[(name, {"margin": 0.05, "gamma": 0.3}) for name in ("csh", "ch")],
+    ("pl", {"scale": 2000.0}),
     ("aucm", {"prevalence": 0.1, "gamma": 0.5}),
     ("soap", {"margin": 0.4, "gamma": 0.2, "floor": 0.15}),
     ("soap", {"surrogate": "pl", "scale": 3.0, "prevalence": 0.05}),

@@ -242,4 +242,6 @@ def all_pairs(batch: Batch, surrogate: Surrogate, path: str = "auto") -> Pairs:
             nodes = _nodes(surrogate, span)
             if nodes <= _MOST_NODES and (path == "fast" or nodes * (cells + nodes * nodes // 16) < 2 * pairs):
                 return Chebyshev(batch, surrogate, span)
+    if batch.span is not None:
+        surrogate.reach = batch.span[1] - batch.span[0]
     return dense(batch, lambda t, part: surrogate(batch.xp, t))

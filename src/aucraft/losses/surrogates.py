@@ -3,6 +3,7 @@
 At a kink the slope is the one on the right, on every evaluation path.
 """
 
+import math
 from typing import NamedTuple
 
 from aucraft.losses.arrays import Array, Ops
@@ -21,6 +22,9 @@ class Term(NamedTuple):
 
 
 class Surrogate:
+    reach = math.inf
+    """A bound on the size of t, where the normalisation gives one."""
+
     def __init__(self, margin: float = 1.0, scale: float = 1.0) -> None:
         self.margin, self.scale = margin, scale
 
@@ -84,9 +88,11 @@ class BarrierHinge(Surrogate):
 class Logistic(Surrogate):
     def __call__(self, xp: Ops, t: Array) -> tuple[Array, Array]:
         u = t * -self.scale
-        odds = xp.exp(xp.at_most(u, _LINEAR))
+        safe = self.scale * self.reach <= _LINEAR
+        odds = xp.exp(u if safe else xp.at_most(u, _LINEAR))
         total = odds + 1.0
-        return xp.at_least(xp.log(total), u), odds / total * -self.scale
+        value = xp.log(total)
+        return value if safe else xp.at_least(value, u), odds / total * -self.scale
 
 
 class Sigmoid(Surrogate):
