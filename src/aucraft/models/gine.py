@@ -1,5 +1,7 @@
 """GINE (Hu et al., 2020), as the AUROC and SOAP papers use it."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -40,7 +42,7 @@ class GINE(Network):
             self.scale.prepare(inputs, rows)
 
     def forward(self, batch: GINEBatch) -> Tensor:
-        first, second, third = self.layers
+        first, second, third = cast(list[nn.Linear], self.layers)
         own = (1 + self.eps).unbind()
         ports, table = batch.ports, batch.atom_table
 
