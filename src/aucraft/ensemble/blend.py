@@ -7,8 +7,10 @@ from scipy.optimize import minimize
 from aucraft import losses
 from aucraft.training.scoring import defined_tasks
 
-# As if this many positives had already spoken for equal weights.
-_PRIOR_POSITIVES = 30
+# The pull towards equal weights, which fades as the rarer class grows. Being a penalty, it settles a tie
+# between good parts and yet lets a clearly poor one fall to nothing.
+_PULL = 40
+_NEGLIGIBLE = 0.02
 
 
 def blend_weights(scores: np.ndarray, labels: np.ndarray, metric: str) -> np.ndarray:
@@ -24,20 +26,19 @@ def blend_weights(scores: np.ndarray, labels: np.ndarray, metric: str) -> np.nda
     else:
         loss = losses.create("psm", scale=4.0, normalize="none")
     loss.double()
+    pull = _PULL / np.minimum((labels == 1).sum(axis=0), (labels == 0).sum(axis=0)).sum()
 
-    def objective(logits: np.ndarray) -> tuple[float, np.ndarray]:
-        leaf = torch.tensor(logits, requires_grad=True)
+    def objective(shares: np.ndarray) -> tuple[float, np.ndarray]:
+        leaf = torch.tensor(shares, requires_grad=True)
         with torch.enable_grad():
-            blended = torch.einsum("p,prt->rt", leaf.softmax(0), values)
+            blended = torch.einsum("p,prt->rt", leaf, values)
             # Without a fixed spread, the loss would favour whichever mix is widest.
-            value = loss(blended / blended.std(0).clamp_min(1e-9), truth).clamp_min(1e-12).log()
+            value = loss(blended / (blended.var(0) + 1e-12).sqrt(), truth).clamp_min(1e-12).log()
+            value = value + pull * (leaf - 1 / parts).square().sum()
             (gradient,) = torch.autograd.grad(value, leaf)
         return value.item(), gradient.numpy()
 
-    best = minimize(
-        objective, np.zeros(parts), jac=True, method="L-BFGS-B", bounds=[(-4, 4)] * parts, tol=1e-5
-    )
-    fitted = np.exp(best.x) / np.exp(best.x).sum()
-    rarer = np.minimum((labels == 1).sum(axis=0), (labels == 0).sum(axis=0)).sum()
-    trust = rarer / (rarer + _PRIOR_POSITIVES)
-    return trust * fitted + (1 - trust) * equal
+    whole = {"type": "eq", "fun": lambda shares: shares.sum() - 1, "jac": np.ones_like}
+    best = minimize(objective, equal, jac=True, bounds=[(0, 1)] * parts, constraints=whole, tol=1e-7).x
+    best = np.where(best < _NEGLIGIBLE, 0, best)
+    return best / best.sum()

@@ -18,8 +18,8 @@ from aucraft.training import ranks
 from aucraft.training.scoring import METRIC_TITLES, defined_tasks, metric_value
 
 FOLDS = 5
-# From here on, one validation part is evidence enough, and folds would only multiply the time.
-_ROWS_FOR_ONE_SPLIT = 200_000
+# From here on, one validation part is evidence enough, or folds would take too long.
+_ROWS_FOR_ONE_SPLIT = {"table": 200_000, "molecules": 200_000, "images": 0}
 
 
 @dataclass
@@ -92,7 +92,7 @@ def fit_auto(dataset: Dataset, deadline: float, folder: Path | None) -> Outcome:
                 continue
             share = deadline if fold else now + (deadline - now) / (len(parts) - index)
             title = f"{part.name}, fold {fold + 1} of {len(splits)}"
-            checkpoint = folder / f"part-{index}-fold-{fold}.state" if folder else None
+            checkpoint = folder / f"{part.name.replace(' ', '-')}-{fold + 1}.state" if folder else None
             seed = (options.seed * FOLDS + fold) % 2**31
             fitted = fit_part(part, Job(views, dataset.labels, split, seed, title, share, checkpoint))
             timed_out |= fitted.timed_out
@@ -114,7 +114,7 @@ def _folds(dataset: Dataset) -> tuple[list[Split], np.ndarray, str]:
     given = dataset.options.split_column is not None
     rows = split.train if given else np.union1d(split.train, split.valid)
     choices = "the epochs, the blend, the calibration and the threshold"
-    if len(rows) < _ROWS_FOR_ONE_SPLIT:
+    if len(rows) < _ROWS_FOR_ONE_SPLIT[dataset.kind]:
         for count in range(FOLDS, 1, -1):
             folds = dataset.folds(count, dataset.options.seed, rows)
             if all(defined_tasks(dataset.labels[fold.valid]).any() for fold in folds):

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
 from pydantic import Field
+from scipy import sparse
 from torch import Tensor, nn
 
 from aucraft import models
 from aucraft.config import Record
 from aucraft.data.features import Features
+from aucraft.data.molecules import MoleculeFeatures
 from aucraft.errors import InputError
 from aucraft.models.base import Network
 from aucraft.models.own import OWN, OwnInputs, OwnNetwork
@@ -26,16 +28,15 @@ class Views:
     def __init__(self, features: Features) -> None:
         self.features = features
         self.inputs = cache(features.inputs)
-        self._blocks: tuple[str, ...] | None = None
-        self._matrix = np.empty(0)
+        self.matrix = cache(partial(_matrix, features))
 
-    def matrix(self, blocks: tuple[str, ...]) -> np.ndarray:
-        """Only molecules have `blocks`. A matrix can be large, so just the latest one is kept."""
-        if blocks != self._blocks:
-            self._matrix = np.empty(0)
-            self._matrix = self.features.matrix(blocks=blocks) if blocks else self.features.matrix()  # type: ignore[call-arg]
-            self._blocks = blocks
-        return self._matrix
+
+def _matrix(features: Features, blocks: tuple[str, ...]) -> Any:
+    """What trees read. Only molecules have `blocks`, and they are held sparse, which is ten times smaller."""
+    if not isinstance(features, MoleculeFeatures):
+        return features.matrix()
+    chunks = np.array_split(np.arange(len(features)), len(features) // 1000 + 1)
+    return sparse.vstack([sparse.csr_matrix(features.matrix(blocks, rows)) for rows in chunks], format="csr")
 
 
 class NetworkSpec(Record):
