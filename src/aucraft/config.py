@@ -155,7 +155,7 @@ class TrainOptions(Record):
     """The loss's scale."""
     gamma: Annotated[float, Field(gt=0, le=1)] | None = None
     """Weight of the newest batch in the loss's running estimates."""
-    surrogate: Literal["psq", "psh", "ph", "pl", "psm", "pbh"] | None = None
+    surrogate: Literal["psh", "ph", "pl", "psm"] | None = None
     """The pairwise surrogate inside soap and the partial-AUC losses."""
     floor: NonNegative | None = None
     """Lower bound of SOAP's running denominators."""

@@ -105,7 +105,7 @@ class AUCClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike | pd.DataFrame, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Train on `X`. Rows that share a value in `groups` never straddle an inner split."""
         started = time.monotonic()
-        vars(self).pop("_fit", None)
+        self.__dict__.pop("_fit", None)
         X = self._table(X, reset=True, y=y)
         source = self._source(X)
         check_consistent_length(source.frame, y, groups)
@@ -219,8 +219,8 @@ class AUCClassifier(ClassifierMixin, BaseEstimator):
         if errors:
             position, reason = min(errors.items())
             warnings.warn(
-                f"{len(errors)} rows cannot be scored, so their scores are NaN and their predicted class is the "
-                f"negative one. Row {source.frame.index[position]}: {reason}",
+                f"{len(errors)} of {len(scores)} rows cannot be scored, so they score NaN and are predicted "
+                f"negative. Row {source.frame.index[position]}: {reason}",
                 stacklevel=3,
             )
         return scores

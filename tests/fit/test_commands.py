@@ -265,3 +265,12 @@ def test_datasets_lists_each_named_set_once():
     names = [line.split()[0] for line in run("datasets").out.splitlines()[1:]]
     assert {"hiv", "tox21", "aicures", "cifar10", "chexpert"} <= set(names)
     assert "aicures-3" not in names
+
+
+def test_a_partitioned_parquet_folder_and_a_decomposed_column_name_are_found(tmp_path):
+    table().rename(columns={"churn": "r\u00e9sili\u00e9"}).to_parquet(
+        tmp_path / "parts", partition_cols=["plan"]
+    )
+    dataset = prepare(tmp_path / "parts", FitOptions(target="re\u0301silie\u0301"))
+    assert len(dataset.labels) == 400
+    assert "plan" in dataset.reader.columns

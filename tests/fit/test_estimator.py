@@ -65,7 +65,7 @@ def test_a_smiles_column_is_found_and_a_bad_one_draws_a_warning():
     frame = molecules()
     fitted = quick(model="gine", epochs=15).fit(frame[["SMILES"]], frame["active"])
     assert roc_auc_score(frame["active"], fitted.decision_function(frame)) > 0.95
-    with pytest.warns(UserWarning, match="1 rows cannot be scored"):
+    with pytest.warns(UserWarning, match="1 of 2 rows cannot be scored"):
         assert np.isnan(fitted.decision_function(pd.DataFrame({"smiles": ["CCO", "C1CC"]}))).tolist() == [
             False,
             True,
@@ -113,3 +113,15 @@ def test_a_users_own_module_is_copied_trained_and_reopened(tmp_path):
     assert "model=your_module" in refused("evaluate", tmp_path / "m", "demo")
     with pytest.raises(InputError, match="do not fit"):
         aucraft.load(tmp_path / "m", model=nn.Linear(3, 1))
+
+
+def test_a_last_batch_of_one_row_does_not_break_batch_norm():
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    module = nn.Sequential(nn.BatchNorm1d(3), nn.Linear(3, 1))
+    fitted = AUCClassifier(model=module, loss="ce", batch_size=84, epochs=1, random_state=0).fit(
+        X, np.arange(100) < 20
+    )
+    assert (fitted.results_["data"]["parts"]["train"]["rows"], fitted.results_["history"][0]["steps"]) == (
+        85,
+        2,
+    )

@@ -119,7 +119,7 @@ def test_after_kill_9_resume_ends_with_the_same_weights(churn_file, tmp_path):
 
 def test_resume_refuses_changes_by_name_and_keeps_the_checkpoint(interrupted, fit, churn_model, tmp_path):
     assert "Add --resume" in refused(*fit)
-    assert "--lr was 0.003 and is now 0.5" in refused(*fit, "--resume", "--lr", "0.5")
+    assert "--lr was 0.01 and is now 0.5" in refused(*fit, "--resume", "--lr", "0.5")
     frame = table()
     frame.loc[17, "balance"] += 1
     frame.to_csv(tmp_path / "changed.csv", index=False)

@@ -77,7 +77,9 @@ def _loss_defaults(loss: str) -> Values:
 
 def network_run(values: Values, layout: Layout, part: Part, threads: int) -> Run:
     options = TrainOptions.parse({name: values[name] for name in values.keys() & TrainOptions.model_fields})
-    settings = resolve(options, layout.kind, part.train_rows).model_dump(mode="json", exclude={"device"})
+    settings = resolve(options, layout.kind, part.train_rows, layout.image_size).model_dump(
+        mode="json", exclude={"device"}
+    )
     # With the loss's defaults written out, changing one changes the id.
     settings = _loss_defaults(settings["loss"]) | {k: v for k, v in settings.items() if v is not None}
     noise, watch = values.get("label_noise", 0.0), values.get("watch_surrogate", False)

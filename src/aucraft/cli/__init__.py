@@ -1,7 +1,7 @@
 """The command line: parse, call one function, print. Commands import lazily, so --help needs no torch."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError
 
@@ -16,9 +16,10 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-for order, command in enumerate(
-    (model.demo, model.fit, model.predict, model.evaluate, search.compare, search.bench, model.datasets)
-):
+_COMMANDS: list[Callable[..., None]] = [
+    model.demo, model.fit, model.predict, model.evaluate, search.compare, search.bench, model.datasets,
+]  # fmt: skip
+for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 
 

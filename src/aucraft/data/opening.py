@@ -34,7 +34,7 @@ def _open_other(data: str | Path) -> Source | None:
     """The source, unless DATA is a table."""
     path, name = Path(data), str(data).lower()
     # After `fit hiv --out hiv` a folder has the data set's name, but it holds no data.
-    is_output = any((path / marker).is_file() for marker in ("model.json", "results.csv"))
+    is_output = any((path / marker).is_file() for marker in ("model.json", "results.csv", "search.json"))
     if is_output or not path.exists():
         if name == DEMO:
             return demo_source()
@@ -49,6 +49,6 @@ def _open_other(data: str | Path) -> Source | None:
         raise InputError(f"{data}: no such file, folder or named data set. {remedy}")
     if (path / "model.json").is_file():
         raise InputError(f"{data} is a model folder, where data was expected. The order is MODEL, then DATA.")
-    if path.is_dir() and not any(path.glob("*.parquet")):
+    if path.is_dir() and not any(any(path.glob(shards)) for shards in ("*.parquet", "*=*/**/*.parquet")):
         return folder_source(path)
     return npz_source(path) if path.suffix.lower() == ".npz" else None

@@ -1,5 +1,6 @@
 """What every kind of DATA is opened into: a frame of cells, and what else is known about it."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from aucraft.errors import InputError, suggest
 
 def fold(name: object) -> str:
     """The form in which column names and labels are compared: no letter case, no stray spaces."""
-    return " ".join(str(name).split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(str(name).split())).casefold()
 
 
 @dataclass

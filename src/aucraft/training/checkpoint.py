@@ -60,5 +60,5 @@ def _digest(tensors: dict[str, Tensor]) -> Tensor:
     digest = hashlib.sha256()
     for key in sorted(tensors):
         if tensors[key].numel():
-            digest.update(tensors[key].reshape(-1).view(torch.uint8).numpy())
+            digest.update(tensors[key].reshape(-1).view(torch.uint8).numpy().data)
     return torch.tensor(list(digest.digest()), dtype=torch.uint8)

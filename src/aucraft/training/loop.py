@@ -167,12 +167,12 @@ class _Run:
 
         for positions in self.sampler:
             reseed(self.device, self.plan.seed, entry.epoch, entry.steps, ranks.rank())
-            # A rank whose shard is empty still has to take part in the step.
-            index = torch.tensor(positions or [0])
+            # Batch norm needs two rows, and a rank whose shard is empty still has to take part in the step.
+            index = torch.tensor(positions + [0] * (2 - len(positions)))
             with torch.autocast(self.device.type, half, enabled=half is not None):
                 scores = self.network.heads(self.inputs.batch(self.rows[index]).to(self.device)).flatten(1)
-            if not positions:
-                scores, index = scores[:0], index[:0]
+            if len(positions) < 2:
+                scores, index = scores[: len(positions)], index[: len(positions)]
             entry.lr = max(entry.lr, self.stepper.lr)
             total += self.stepper(scores, self.labels[index].to(self.device), index.to(self.device))
             if self.average:

@@ -38,16 +38,16 @@ class Plan(TrainOptions):
         return {name: getattr(self, name) for name in LOSS_OPTIONS if getattr(self, name) is not None}
 
 
-def resolve(options: TrainOptions, kind: str, train_rows: int) -> Plan:
+def resolve(options: TrainOptions, kind: str, train_rows: int, image_size: int | None = None) -> Plan:
     """Settle the defaults for this kind and amount of data. `auto` stands for the kind's usual network."""
     given = options.model_dump(include=set(TrainOptions.model_fields), exclude_none=True)
     if options.model == "auto":
-        large = options.pretrained or (getattr(options, "image_size", None) or 0) > _LARGEST_RESNET20_SIDE
+        large = options.pretrained or (image_size or 0) > _LARGEST_RESNET20_SIDE
         given["model"] = "resnet18" if kind == "images" and large else MODELS[kind][0]
     given.setdefault("loss", "aucm" if options.optimizer == "pesg" else DEFAULT_LOSSES[options.metric])
     _check(given, kind)
 
-    values = {"optimizer": "adamw", "schedule": "cosine", "averaging": True, "patience": 0}
+    values: dict[str, Any] = {"optimizer": "adamw", "schedule": "cosine", "averaging": True, "patience": 0}
     values |= _network_defaults(given, kind, train_rows)
     pointwise = given["loss"] in POINTWISE
     values["positive_rate"] = 0 if pointwise or options.optimizer == "pesg" else 0.25
@@ -58,7 +58,7 @@ def resolve(options: TrainOptions, kind: str, train_rows: int) -> Plan:
     if options.optimizer == "pesg":
         values |= {"centers": "learned", "schedule": "stages"}
     values |= given
-    values.setdefault("warmup_epochs", 0 if pointwise else int(given.get("epochs", values["epochs"]) // 3))
+    values.setdefault("warmup_epochs", 0 if pointwise else values["epochs"] // 2)
     if options.epochs is None:
         values["epochs"] += options.warmup_epochs or 0
     plan = Plan.parse(values)
@@ -81,7 +81,7 @@ def _network_defaults(given: dict[str, Any], kind: str, rows: int) -> dict[str, 
         return {
             "width": 128,
             "dropout": 0.1,
-            "lr": 3e-3,
+            "lr": 1e-2,
             "weight_decay": 0.01,
             **budget(batch_size, 1500, 6, 60),
         }
@@ -92,7 +92,7 @@ def _network_defaults(given: dict[str, Any], kind: str, rows: int) -> dict[str, 
     if given["model"] == "mlp":
         return {"width": 256, "dropout": 0.3, "lr": 1e-3, "weight_decay": 0.05, **budget(128, 1500, 6, 20)}
     steps = 20_000 if given["model"] == "gine" else 12_000
-    return {"width": 64, "dropout": 0.0, "lr": 2e-3, "weight_decay": 0.01, **budget(64, steps, 10, 60)}
+    return {"width": 64, "dropout": 0.0, "lr": 3e-3, "weight_decay": 0.01, **budget(64, steps, 10, 60)}
 
 
 def _check(given: dict[str, Any], kind: str) -> None:

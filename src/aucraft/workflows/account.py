@@ -67,7 +67,7 @@ def account(dataset: Dataset, outcome: Outcome, model: Model) -> results.FitResu
             rows=len(labels),
             split=dataset.split_method,
             parts={
-                name: results.Part(rows=len(part), positives=np.count_nonzero(labels[part] == 1))
+                name: results.Part(rows=len(part), positives=int(np.sum(labels[part] == 1)))
                 for name, part in dataset.split.parts().items()
             },
             validation=outcome.validation,

@@ -83,7 +83,7 @@ def fit(
 def _settings(dataset: Dataset) -> dict[str, Any]:
     """The options, with the defaults of a single network spelt out."""
     options = dataset.options
-    plan = resolve(options, dataset.kind, len(dataset.split.train))
+    plan = resolve(options, dataset.kind, len(dataset.split.train), options.image_size)
     return options.model_dump(mode="json") | ({} if options.model == "auto" else plan.model_dump(mode="json"))
 
 
@@ -96,7 +96,7 @@ def fit_dataset(
     if own is None and options.model == "auto":
         outcome = fit_auto(dataset, deadline, checkpoints)
     else:
-        plan = resolve(options, dataset.kind, len(dataset.split.train))
+        plan = resolve(options, dataset.kind, len(dataset.split.train), options.image_size)
         outcome = fit_single(dataset, own or NetworkPart(plan.model, plan.model, plan), deadline, checkpoints)
     calibrations = _calibrate(dataset, outcome)
     model = Model(
