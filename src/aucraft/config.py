@@ -135,6 +135,8 @@ class TrainOptions(Record):
     """The update rule."""
     lr: Positive | None = None
     """Learning rate."""
+    lr_after_warmup: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of the learning rate that the chosen loss gets after a warm-up."""
     schedule: Literal["cosine", "stages", "constant"] | None = None
     """How the learning rate falls."""
     milestones: tuple[Fraction, ...] = (0.6, 0.8)

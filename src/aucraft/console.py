@@ -1,6 +1,7 @@
 """Notes and progress bars on standard error. They are silent unless a caller turns them on."""
 
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+_LOG_SECONDS = 30
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _verbose: ContextVar[bool] = ContextVar("verbose", default=False)
 _stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -66,11 +68,17 @@ def progress(description: str, total: int | None) -> Iterator[Callable[..., None
         disable=not (_verbose.get() and _stderr.is_terminal),
     )
     task = bar.add_task(plain(description), total=total, status="")
+    logged = time.monotonic()
 
     def advance(count: int = 1, status: str | None = None) -> None:
+        nonlocal logged
         if status is not None:
             bar.update(task, status=plain(status))
         bar.advance(task, count)
+        if bar.disable and time.monotonic() - logged > _LOG_SECONDS:  # a log file gets a line now and then
+            logged, (state,) = time.monotonic(), bar.tasks
+            done = f"{state.percentage:.0f}%" if total else f"{state.completed:,.0f}"
+            note(f"{description}: {done} {state.fields['status']}".rstrip())
 
     if bar.disable:
         yield advance

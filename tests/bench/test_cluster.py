@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -59,17 +61,26 @@ def test_a_search_survives_the_death_of_a_worker(tmp_path, nodes, guarded, refer
 
         submit, submitted = executor.submit, []
 
+        workers = executor._client.scheduler_info()["workers"]
+        first = next(address for address, worker in workers.items() if worker["name"] == "first")
+
+        def kill_once_it_holds_a_run():
+            tasks.wait_for(lambda: executor._client.processing()[first])
+            nodes["first"].kill()
+
+        killer = threading.Thread(target=kill_once_it_holds_a_run)
+
         def submit_then_kill(task):
-            submit(task)
             submitted.append(task)
-            if len(submitted) >= 5 and nodes["first"].poll() is None:
-                busy = executor._client.processing()
-                if len(busy) == 2 and all(busy.values()):  # it dies holding a run
-                    nodes["first"].kill()
+            if len(submitted) == 5:
+                nodes["first"].send_signal(signal.SIGSTOP)  # so that it cannot finish the run first
+                killer.start()
+            submit(task)
 
         executor.submit = submit_then_kill
         search(tmp_path, executor=executor)
-        assert nodes["first"].poll() is not None
+        killer.join()
+        assert nodes["first"].wait() == -signal.SIGKILL
         assert executor.capacity() == 1
         assert timeless(tmp_path / "out") == timeless(reference)
 

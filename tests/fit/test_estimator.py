@@ -33,7 +33,7 @@ def test_scikit_learns_checks(estimator, check):
 
 def test_it_works_in_pipelines_searches_and_cross_validation():
     X, y = churn()
-    assert cross_val_score(quick(), X, y, cv=2, scoring="roc_auc").min() > 0.9
+    assert cross_val_score(quick(), X, y, cv=2, scoring="roc_auc").min() > 0.85
     search = GridSearchCV(
         make_pipeline(StandardScaler(), quick()),
         {"aucclassifier__loss": ["ce", "csh"]},

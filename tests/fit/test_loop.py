@@ -86,6 +86,11 @@ def test_stages_cut_the_learning_rate_at_the_milestones(dataset):
     assert [entry.lr for entry in history] == pytest.approx([0.1, 0.1, 0.1, 0.01, 0.001])
 
 
+def test_the_chosen_loss_gets_its_share_of_the_rate_after_a_warm_up(dataset):
+    history = train(dataset, epochs=2, lr=0.1, lr_after_warmup=0.5, schedule="constant").history
+    assert [(entry.loss, entry.lr) for entry in history] == [("ce", 0.1), ("psh", 0.05)]
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
 def test_the_seed_alone_decides_the_model(dataset, device):
     first = train(dataset, device=device)

@@ -86,7 +86,7 @@ def fit_auto(dataset: Dataset, deadline: float, folder: Path | None) -> Outcome:
         for index, part in enumerate(parts):
             now = time.monotonic()
             # A later fold is worth starting only if it can finish; the first shares out the time.
-            needed = held[index][0].fitted.seconds if fold else 0
+            needed = held[index][0].fitted.seconds if held[index] else 0
             if (fold or index) and ranks.agree(now + needed > deadline):
                 timed_out = True
                 continue

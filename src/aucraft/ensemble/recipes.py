@@ -63,7 +63,7 @@ def _molecule_parts(dataset: Dataset, rows: int) -> list[Part]:
         TreesPart("random forest", "random", _ALL_BLOCKS, _forest(rows, leaf=2)),
         TreesPart("boosted trees", "boosted", _ALL_BLOCKS, _BOOSTING | boosting),
         _network(dataset, rows, "fingerprint MLP", "mlp", share=0.4),
-        _network(dataset, rows, "GINE with descriptors", "gine+descriptors", share=0.25),
+        _network(dataset, rows, "GINE with descriptors", "gine+descriptors", share=0.35),
     ]
 
 
@@ -79,7 +79,7 @@ def _network(dataset: Dataset, rows: int, name: str, inputs: str, share: float) 
         # After the warm-up a sigmoid is saturated on the very rows that are still ranked wrongly.
         options = options.replace(normalize=options.normalize or "none")
         if DEFAULT_LOSSES[options.metric] == "soap" and not (options.surrogate or options.margin):
-            options = options.replace(surrogate="pl")
+            options = options.replace(surrogate="pl" if dataset.kind == "table" else "psm")
     if options.epochs is None:
         epochs = max(round(share * resolve(options, dataset.kind, rows).epochs), 3)
         options = options.replace(epochs=epochs + (options.warmup_epochs or 0))

@@ -147,6 +147,11 @@ class _Run:
             epochs = plan.warmup_epochs
             optimizer = "sgd" if plan.optimizer == "pesg" else plan.optimizer
             plan = plan.replace(loss="ce", optimizer=optimizer, **dict.fromkeys(LOSS_OPTIONS))
+        elif plan.warmup_epochs:
+            plan = plan.replace(lr=plan.lr * plan.lr_after_warmup)
+        if plan.loss == "aucm" and not (plan.positive_rate or plan.prevalence):
+            # A plainly shuffled batch may hold no positive, so its own rate will not do.
+            plan = plan.replace(prevalence=self.labels.nanmean().item())
         return Stepper(self.network, self.labels, plan, epochs * len(self.sampler))
 
     def train_epoch(self, advance: Callable[..., None]) -> None:

@@ -30,6 +30,7 @@ class Plan(TrainOptions):
     positive_rate: float
     optimizer: Literal["adamw", "adam", "amsgrad", "sgd", "momentum", "pesg"]
     lr: float
+    lr_after_warmup: float
     schedule: Literal["cosine", "stages", "constant"]
     weight_decay: float
     averaging: bool
@@ -49,6 +50,8 @@ def resolve(options: TrainOptions, kind: str, train_rows: int, image_size: int |
 
     values: dict[str, Any] = {"optimizer": "adamw", "schedule": "cosine", "averaging": True, "patience": 0}
     values |= _network_defaults(given, kind, train_rows)
+    # At the full rate, an AUC loss undoes much of what a graph network learnt in the warm-up.
+    values["lr_after_warmup"] = 1 if kind == "table" else 0.3
     pointwise = given["loss"] in POINTWISE
     values["positive_rate"] = 0 if pointwise or options.optimizer == "pesg" else 0.25
     if options.optimizer not in (None, "adamw"):
@@ -91,8 +94,7 @@ def _network_defaults(given: dict[str, Any], kind: str, rows: int) -> dict[str, 
         return {"lr": 3e-3, "weight_decay": 0.05, **budget(64, 20_000, 10, 50)}
     if given["model"] == "mlp":
         return {"width": 256, "dropout": 0.3, "lr": 1e-3, "weight_decay": 0.05, **budget(128, 1500, 6, 20)}
-    steps = 20_000 if given["model"] == "gine" else 12_000
-    return {"width": 64, "dropout": 0.0, "lr": 3e-3, "weight_decay": 0.01, **budget(64, steps, 10, 60)}
+    return {"width": 64, "dropout": 0.0, "lr": 3e-3, "weight_decay": 0.01, **budget(64, 12_000, 10, 60)}
 
 
 def _check(given: dict[str, Any], kind: str) -> None:

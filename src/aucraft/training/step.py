@@ -23,9 +23,6 @@ class Stepper:
         options = plan.loss_options()
         implied = {"max_fpr": plan.max_fpr, "defer_steps": round(0.8 * total_steps)}
         options |= {name: value for name, value in implied.items() if name in losses.options(plan.loss)}
-        if plan.loss == "aucm" and not plan.positive_rate:
-            # A plainly shuffled batch may hold no positive, so its own rate will not do.
-            options.setdefault("prevalence", float(torch.as_tensor(labels).double().nanmean()))
         self.loss = losses.create(plan.loss, labels=labels, **options).to(weights[0].device)
         if weights[0].dtype == torch.float64:
             self.loss.double()
