@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from aucraft.report.page import COLOURS, INK, MUTED, inline_svg, new_axes
+from aucraft.report.page import COLOURS, INK, MUTED, inline_svg, new_axes, styled
 
 _PALETTE = (*COLOURS, INK, "#9aa3af")
 
@@ -29,6 +29,7 @@ def _rows(names: Sequence[str], axis: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
+@styled()
 def bars(title: str, values: Mapping[str, float], axis: str, errors: Sequence[float] | None = None) -> Chart:
     figure, axes = _rows(list(values), axis)
     whiskers = {"ecolor": INK, "elinewidth": 1}
@@ -39,6 +40,7 @@ def bars(title: str, values: Mapping[str, float], axis: str, errors: Sequence[fl
     return Chart(title, inline_svg(figure, title))
 
 
+@styled()
 def intervals(
     title: str, values: Mapping[str, tuple[float, float, float]], axis: str, zero: bool = False
 ) -> Chart:
@@ -53,6 +55,7 @@ def intervals(
     return Chart(title, inline_svg(figure, title))
 
 
+@styled()
 def lines(title: str, series: Mapping[str, Sequence[float]], axis: str) -> Chart:
     figure, axes = new_axes(height=3)
     legend = {name: _PALETTE[index % len(_PALETTE)] for index, name in enumerate(series)}
