@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import aucraft
 from aucraft.config import FitOptions
+from aucraft.data.molecules import featurise
 from aucraft.ensemble import fitting, parts
 from aucraft.ensemble.blend import blend_weights
 from aucraft.workflows.fit import fit_dataset
@@ -83,6 +84,22 @@ def test_with_no_time_at_all_there_is_still_a_model(churn_file, tmp_path):
     stored = results(tmp_path / "m")
     assert len(stored["members"]) == 1
     assert any("time limit" in note for note in stored["data"]["notes"])
+
+
+def test_a_short_time_limit_skips_the_slow_molecule_features(tmp_path, monkeypatch):
+    asked = set()
+
+    def watched(names, texts, compute=featurise.compute):
+        asked.update(names)
+        return compute(names, texts)
+
+    monkeypatch.setattr(featurise, "compute", watched)
+    monkeypatch.setenv("AUCRAFT_CACHE", str(tmp_path / "cache"))
+    molecules().to_csv(tmp_path / "m.csv", index=False)
+    run("fit", tmp_path / "m.csv", "--target", "active", "--time-limit", "0.1", "--out", tmp_path / "m")
+    assert results(tmp_path / "m")["members"][0]["name"] == "Morgan forest"
+    assert "morgan" in asked
+    assert not asked & {"descriptors", "maccs"}
 
 
 @pytest.mark.parametrize("metric", ["auroc", "ap"])

@@ -15,6 +15,8 @@ _ALL_BLOCKS = ("morgan", "fcfp", "maccs", "atom-pairs", "descriptors")
 # Trees are grown for each task apart, where one network serves all.
 _MOST_TASKS_FOR_TREES = 20
 _MOST_ROWS_A_TREE = 50_000
+# Featurising is never cut short. With less time than this, descriptors and MACCS keys would use most of it.
+_SECONDS_A_MOLECULE = 0.008
 
 # Stopping on the log-loss is steadier than on the metric itself, and gave a better AP.
 _BOOSTING: dict[str, Any] = {
@@ -59,6 +61,11 @@ def _table_parts(dataset: Dataset, rows: int) -> list[Part]:
 
 def _molecule_parts(dataset: Dataset, rows: int) -> list[Part]:
     boosting = {"extra_trees": True, "feature_fraction": 0.15, "max_bin": 63, "learning_rate": 0.07}
+    if (dataset.options.time_limit or math.inf) < _SECONDS_A_MOLECULE * len(dataset.labels):
+        return [
+            TreesPart("Morgan forest", "random", ("morgan",), _forest(rows, leaf=2)),
+            _network(dataset, rows, "GINE", "gine", share=0.35),
+        ]
     return [
         TreesPart("random forest", "random", _ALL_BLOCKS, _forest(rows, leaf=2)),
         TreesPart("boosted trees", "boosted", _ALL_BLOCKS, _BOOSTING | boosting),
