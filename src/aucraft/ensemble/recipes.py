@@ -11,7 +11,8 @@ from aucraft.data.dataset import Dataset
 from aucraft.ensemble.parts import NetworkPart, Part, TreesPart
 from aucraft.training.plan import DEFAULT_LOSSES, resolve
 
-_ALL_BLOCKS = ("morgan", "fcfp", "maccs", "atom-pairs", "descriptors")
+_FINGERPRINTS = ("morgan", "fcfp", "maccs", "atom-pairs")
+_ALL_BLOCKS = (*_FINGERPRINTS, "descriptors")
 # Trees are grown for each task apart, where one network serves all.
 _MOST_TASKS_FOR_TREES = 20
 _MOST_ROWS_A_TREE = 50_000
@@ -67,10 +68,12 @@ def _molecule_parts(dataset: Dataset, rows: int) -> list[Part]:
             _network(dataset, rows, "GINE", "gine", share=0.35),
         ]
     return [
-        TreesPart("random forest", "random", _ALL_BLOCKS, _forest(rows, leaf=2)),
         TreesPart("boosted trees", "boosted", _ALL_BLOCKS, _BOOSTING | boosting),
+        # The one part that does without descriptors, and so errs differently.
+        TreesPart("fingerprint forest", "random", _FINGERPRINTS, _forest(rows, leaf=2)),
         _network(dataset, rows, "fingerprint MLP", "mlp", share=0.4),
         _network(dataset, rows, "GINE with descriptors", "gine+descriptors", share=0.35),
+        TreesPart("extra trees", "extra", _ALL_BLOCKS, _forest(rows, leaf=2)),
     ]
 
 
