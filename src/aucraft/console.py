@@ -30,6 +30,10 @@ def is_verbose() -> bool:
     return _verbose.get()
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def plain(text: object) -> str:
     """Users' text with its control characters spelt out, so that it cannot steer a terminal."""
     return _CONTROL.sub(lambda match: f"\\x{ord(match.group()):02x}", str(text))

@@ -129,7 +129,8 @@ class AUCClassifier(ClassifierMixin, BaseEstimator):
             fitted = fit_dataset(dataset, started=started, own=own)
         if dataset.set_aside:
             row, reason = next(iter(dataset.set_aside.items()))
-            warnings.warn(f"{len(dataset.set_aside)} rows were set aside. Row {row}: {reason}", stacklevel=2)
+            count = console.counted(len(dataset.set_aside), "row")
+            warnings.warn(f"Set aside {count}. Row {row}: {reason}", stacklevel=2)
 
         classes = frame_source(pd.DataFrame({target: self.classes_}))
         fitted.model.estimator = {

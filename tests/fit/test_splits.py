@@ -126,3 +126,10 @@ def test_categories_are_learnt_from_training_rows_alone():
 def test_an_unusable_split_is_refused(change, options, message):
     with pytest.raises(InputError, match=message):
         prepared(table().assign(**change), target="churn", **options)
+
+
+def test_a_molecule_on_both_sides_of_a_given_split_draws_a_warning():
+    frame = pd.DataFrame({"smiles": ["CCO", "CCN", "CCC", "CCF", "OCC", "CCS"], "active": [0, 1] * 3})
+    frame["part"] = np.repeat(["train", "valid", "test"], 2)
+    warnings = prepared(frame, target="active", split_column="part").warnings
+    assert any("1 held-out row whose example is also in an earlier part" in text for text in warnings)

@@ -69,7 +69,7 @@ class Runner:
         total = len(missing) + len(waiting)
         if not total:
             return
-        console.note(f"{title}: {total:,} runs to do.")
+        console.note(f"{title}: {console.counted(total, 'run')} to do.")
 
         under_way = 0
         with console.progress(title, total) as advance:

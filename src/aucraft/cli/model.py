@@ -85,7 +85,7 @@ def predict(model: Path, data: str, /, *, out: Path, options: ReadFlags = None, 
     rows, failed = workflow.predict(model, data, out, options or ReadOptions(), device)
     if failed:
         console.note(f"Not scored: {failed:,} of {rows:,} rows. The error column says why.")
-    print(console.plain(f"Wrote {rows:,} rows to {out}"))
+    print(console.plain(f"Wrote {console.counted(rows, 'row')} to {out}"))
 
 
 def evaluate(

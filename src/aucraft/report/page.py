@@ -23,7 +23,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
-from aucraft.console import plain
+from aucraft.console import counted, plain
 
 INK, MUTED, RULE = "#1b2430", "#5d6877", "#e2e6ec"
 COLOURS = ("#1565a8", "#d9731a", "#1b8a6b", "#b0457f", "#6b55b8", "#9a7b0a", "#3aa0c9", "#c23b32")
@@ -131,10 +131,6 @@ def percent(share: float) -> str:
         return f"{share:.0%}"
     digits = max(1, -math.floor(math.log10(edge * 100)))
     return f"{share:.{digits}%}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def duration(seconds: float) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aucraft.config import FitOptions
+from aucraft.console import counted
 from aucraft.data.features import Features
 from aucraft.data.labels import Target
 from aucraft.data.molecules import MoleculeFeatures
@@ -86,8 +87,8 @@ def divide(
         )
     if identities is not None and len(shared := _shared_rows(identities, split)):
         warnings.append(
-            f"{len(shared):,} held-out rows (the first is row {source.frame.index[shared[0]]}) repeat an example "
-            "from an earlier part of the given split, which flatters the figures."
+            f"The given split has {counted(len(shared), 'held-out row')} whose example is also in an earlier "
+            f"part, which flatters the figures. The first is row {source.frame.index[shared[0]]}."
         )
     if isinstance(features, MoleculeFeatures):
         # Where the given split keeps scaffolds apart, so should any folds made within it.

@@ -43,7 +43,8 @@ def evaluate(
 
     if failures:
         console.note(
-            f"Left out {len(failures):,} rows that cannot be scored. Row {failures[0][0]}: {failures[0][1]}"
+            f"Left out {console.counted(len(failures), 'row')} that cannot be scored. "
+            f"Row {failures[0][0]}: {failures[0][1]}"
         )
     if not all(present):
         console.note(f"{data} has columns for {sum(present)} of the model's {len(present)} targets.")

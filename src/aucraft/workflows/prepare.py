@@ -155,7 +155,7 @@ def _announce(dataset: Dataset, most: int = 20) -> None:
     if len(faults) > most:
         console.note(f"Set aside {len(faults) - most:,} more rows, which metrics.json lists.")
     if unlabelled := Counter(dataset.set_aside.values())[NO_LABEL]:
-        console.note(f"Set aside {unlabelled:,} rows with no label.")
+        console.note(f"Set aside {console.counted(unlabelled, 'row')} with no label.")
     sizes = ", ".join(f"{len(rows):,} {part}" for part, rows in dataset.split.parts().items())
     console.note(f"Split {dataset.split_method}: {sizes}.")
     for text in dataset.warnings:
