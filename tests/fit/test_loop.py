@@ -183,3 +183,11 @@ def test_divergence_stops_with_advice(dataset, loss):
 def test_an_option_that_would_be_dropped_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         resolve(FitOptions(**options), "table", 1000)
+
+
+@pytest.mark.parametrize(
+    ("options", "normalize"),
+    [({"metric": "ap"}, "batchnorm"), ({"loss": "soap", "normalize": "l2"}, "l2"), ({"loss": "psh"}, None)],
+)
+def test_soap_standardises_its_scores_unless_told_otherwise(options, normalize):
+    assert resolve(FitOptions(**options), "table", 1000).normalize == normalize

@@ -85,11 +85,9 @@ def _forest(rows: int, leaf: int) -> dict[str, Any]:
 def _network(dataset: Dataset, rows: int, name: str, inputs: str, share: float) -> NetworkPart:
     """A network with this `share` of its usual epochs, since there is one for each fold."""
     options = dataset.options.replace(model=inputs.partition("+")[0])
-    if options.loss is None and options.optimizer != "pesg":
+    if options.loss is None and options.optimizer != "pesg" and DEFAULT_LOSSES[options.metric] != "soap":
         # After the warm-up a sigmoid is saturated on the very rows that are still ranked wrongly.
         options = options.replace(normalize=options.normalize or "none")
-        if DEFAULT_LOSSES[options.metric] == "soap" and not (options.surrogate or options.margin):
-            options = options.replace(surrogate="pl" if dataset.kind == "table" else "psm")
     if options.epochs is None:
         epochs = max(round(share * resolve(options, dataset.kind, rows).epochs), 3)
         options = options.replace(epochs=epochs + (options.warmup_epochs or 0))

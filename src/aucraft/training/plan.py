@@ -54,6 +54,9 @@ def resolve(options: TrainOptions, kind: str, train_rows: int, image_size: int |
     values["lr_after_warmup"] = 1 if kind == "table" else 0.3
     pointwise = given["loss"] in POINTWISE
     values["positive_rate"] = 0 if pointwise or options.optimizer == "pesg" else 0.25
+    if given["loss"] == "soap":
+        # A sigmoid saturates, and SOAP then gives up on the positives that score lowest.
+        values["normalize"] = "batchnorm"
     if options.optimizer not in (None, "adamw"):
         # As an L2 penalty, a decay that suits AdamW would swamp the gradient.
         values["weight_decay"] = 1e-4
