@@ -97,6 +97,10 @@ def test_soap_starts_from_cross_entropy_with_a_new_head():
     assert (
         runs["soap"].settings.items() >= {"reset_head": True, "margin": 10, "positive_rate": 1 / 64}.items()
     )
+    assert runs["soap"].settings["normalize"] == "sigmoid"
+    assert runs["soap"].settings["weight_decay"] == pytest.approx(5e-5 / 64**2, rel=0.02)
+    assert runs["ce"].settings["weight_decay"] == pytest.approx(5e-5 / 64, rel=0.02)
+    assert all(run.sigmoid_scores for run in runs.values())
 
 
 @pytest.mark.parametrize(

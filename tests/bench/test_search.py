@@ -12,7 +12,7 @@ from aucraft.bench.forecast import forecast
 from aucraft.bench.search import Selection, open_supply
 from aucraft.bench.store import Store
 from aucraft.cli import main
-from aucraft.training import plan
+from aucraft.training import plan, scoring
 from tests.bench.helpers import TINY, TINY_RUNS, InlineExecutor, load, pretend, rows, search, timeless
 
 ONE = TINY[: TINY.index("[[stages]]")].replace("folds = 2", 'folds = "given"')
@@ -230,3 +230,24 @@ def test_bad_commands(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
     assert main(["bench", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_sigmoid_scores_tie_in_the_metric_and_in_no_other_measure(tmp_path, monkeypatch):
+    """Every score is moved to where a single-precision sigmoid gives 1."""
+    score_rows = scoring.score_rows
+    for module in (scoring, work):
+        monkeypatch.setattr(module, "score_rows", lambda *arguments: score_rows(*arguments) + 1000)
+    stage = """
+        [[stages]]
+        name = "ties"
+        losses = ["soap"]
+        settings = { metric = "auroc" }
+        vary = { sigmoid_scores = [false, true] }
+    """
+    search(tmp_path, ONE + stage)
+    plain, tied = (row for row in rows(tmp_path / "out") if row["stage"] == "ties")
+    assert (plain["sigmoid_scores"], tied["sigmoid_scores"]) == ("false", "true")
+    assert float(tied["valid_score"]) == float(tied["test_score"]) == 0.5
+    assert float(tied["test_auroc"]) > 0.6
+    assert float(plain["valid_score"]) > 0.6
+    assert plain["test_score"] == plain["test_auroc"]

@@ -37,6 +37,7 @@ def test_format_1_stays_readable_and_its_ids_hold(tmp_path):
         {"threads": 2},
         {"label_noise": 0.1},
         {"watch_surrogate": True},
+        {"sigmoid_scores": True},
         {"start": RUN},
     ],
 )

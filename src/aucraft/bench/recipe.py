@@ -33,11 +33,12 @@ _NOT_SETTINGS = {
 
 
 class Settings(TrainOptions):
-    """What a recipe can set for a run: the training options of `fit`, and three more."""
+    """What a recipe can set for a run: the training options of `fit`, and four more."""
 
     pretrain: bool = False
     label_noise: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
     watch_surrogate: bool = False
+    sigmoid_scores: bool = False
 
 
 class Data(DataOptions):

@@ -32,6 +32,8 @@ class Run:
     watch_surrogate: bool = False
     start: "Run | None" = None
     """The pre-training whose weights this run begins from."""
+    sigmoid_scores: bool = False
+    """Take the metric after a single-precision sigmoid, under which large scores tie."""
 
     @property
     def model(self) -> str:
@@ -46,6 +48,7 @@ class Run:
             "label_noise": self.label_noise,
             "watch_surrogate": self.watch_surrogate,
             "start": self.start and self.start.id,
+            **({"sigmoid_scores": True} if self.sigmoid_scores else {}),
         }
 
     @cached_property

@@ -52,6 +52,7 @@ def _row(place: Place, result: Result) -> dict[str, Any]:
         "step_seconds": result.step_seconds and round(result.step_seconds, 6),
         "device": result.device,
         **{name: result.run[name] for name in ("threads", "start", "label_noise")},
+        "sigmoid_scores": result.run.get("sigmoid_scores", False),
     }
     others = {name: value for name, value in settings.items() if name not in row}
     return row | {name: " ".join(map(str, v)) if isinstance(v, list) else v for name, v in others.items()}

@@ -83,7 +83,8 @@ def network_run(values: Values, layout: Layout, part: Part, threads: int) -> Run
     # With the loss's defaults written out, changing one changes the id.
     settings = _loss_defaults(settings["loss"]) | {k: v for k, v in settings.items() if v is not None}
     noise, watch = values.get("label_noise", 0.0), values.get("watch_surrogate", False)
-    return Run(layout.fingerprint, part.id, settings, threads, noise, watch)
+    sigmoid = values.get("sigmoid_scores", False)
+    return Run(layout.fingerprint, part.id, settings, threads, noise, watch, sigmoid_scores=sigmoid)
 
 
 def for_loss(loss: str, values: Mapping[str, Any]) -> dict[str, Any]:

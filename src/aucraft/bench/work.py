@@ -17,7 +17,7 @@ from aucraft.bench.runs import TREES, Result, Run
 from aucraft.data.splits import Split
 from aucraft.errors import InputError
 from aucraft.models.base import Network
-from aucraft.training.loop import train
+from aucraft.training.loop import Judge, train
 from aucraft.training.plan import Plan
 from aucraft.training.scoring import defined_tasks, metric_value, score_rows
 from aucraft.trees import fit_boosted, fit_forest
@@ -63,16 +63,18 @@ def execute(workload: Workload, job: Job) -> tuple[Result, bytes | None]:
         split = workload.splits[run.split]
         labels = with_noise(workload.labels, split.train, run.label_noise, run.settings["seed"])
         fitted = (_fit_trees if run.model in TREES else _fit_network)(workload, labels, split, job)
-        metric, tested = run.settings["metric"], {}
+        metric, tested, test_score = run.settings["metric"], {}, None
         if len(split.test):
-            scored = labels[split.test], fitted.score(split.test), run.settings["max_fpr"]
-            tested = {name: _finite(metric_value(name, *scored)) for name in (*TEST_METRICS, metric)}
+            truth, scores, max_fpr = labels[split.test], fitted.score(split.test), run.settings["max_fpr"]
+            for name in (*TEST_METRICS, metric):
+                tested[name] = _finite(metric_value(name, truth, scores, max_fpr))
+            test_score = _finite(_judge(run)(truth, scores))
         result = Result(
             run_id=run.id,
             run=run.definition(),
             status="ok",
             valid_score=_finite(fitted.valid_score),
-            test_score=tested.get(metric),
+            test_score=test_score,
             test_metrics=tested,
             history=fitted.history,
             seconds=time.perf_counter() - started,
@@ -95,6 +97,15 @@ def with_noise(labels: np.ndarray, rows: np.ndarray, rate: float, seed: int) -> 
     return np.where(flipped, 1 - labels, labels)
 
 
+def _judge(run: Run) -> Judge:
+    def judge(labels: np.ndarray, scores: np.ndarray) -> float:
+        if run.sigmoid_scores:
+            scores = torch.from_numpy(scores).float().sigmoid().numpy()
+        return metric_value(run.settings["metric"], labels, scores, run.settings["max_fpr"])
+
+    return judge
+
+
 def _finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
@@ -107,7 +118,7 @@ def _fit_network(workload: Workload, labels: np.ndarray, split: Split, job: Job)
     watch = (
         partial(_surrogate, workload.inputs, labels, split.train, plan) if job.run.watch_surrogate else None
     )
-    trained = train(workload.inputs, labels, split, plan, start=start, watch=watch)
+    trained = train(workload.inputs, labels, split, plan, start=start, watch=watch, judge=_judge(job.run))
 
     names = ("steps", "train_seconds", "train_loss", "valid_score")
     epochs = [{name: getattr(epoch, name) for name in names} | epoch.extra for epoch in trained.history]

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ CHECKPOINT_SECONDS = 60.0
 _STEPS_BETWEEN_CHECKS = 25
 
 Watch = Callable[[Network], Mapping[str, float]]
+Judge = Callable[[np.ndarray, np.ndarray], float]
 
 
 @dataclass
@@ -65,16 +67,19 @@ def train(
     *,
     start: Mapping[str, Tensor] | None = None,
     watch: Watch | None = None,
+    judge: Judge | None = None,
     checkpoint: Path | None = None,
     deadline: float = math.inf,
     title: str | None = None,
 ) -> Trained:
     """Train on `split.train` and choose the epoch on `split.valid`. The test rows are never touched.
 
-    `start` holds weights to begin from. `watch` adds its own measurements to each epoch's entry. A
-    `checkpoint` file is kept up to date, and resumed from if it exists. At `deadline`, a reading of
-    `time.monotonic()`, the epoch is cut short and training ends.
+    `start` holds weights to begin from. `watch` adds its own measurements to each epoch's entry.
+    `judge` takes the validation labels and scores, in place of the plan's metric. A `checkpoint` file is kept
+    up to date, and resumed from if it exists. At `deadline`, a reading of `time.monotonic()`, the epoch is
+    cut short and training ends.
     """
+    judge = judge or partial(metric_value, plan.metric, max_fpr=plan.max_fpr)
     device = choose_device(plan.device)
     if plan.time_limit:
         deadline = min(deadline, time.monotonic() + plan.time_limit)
@@ -86,7 +91,7 @@ def train(
             advance(len(run.history) * len(run.sampler) + run.current.steps)
             while not run.finished():
                 run.train_epoch(advance)
-                entry = run.close_epoch(watch)
+                entry = run.close_epoch(judge, watch)
                 status = f"{entry.loss}, validation {METRIC_TITLES[plan.metric]} {entry.valid_score:.4f}"
                 advance(0, f"epoch {entry.epoch}: {status}")
     network.load_state_dict(run.best_weights)
@@ -194,14 +199,14 @@ class _Run:
         settle()
         entry.train_loss /= entry.steps
 
-    def close_epoch(self, watch: Watch | None) -> Epoch:
+    def close_epoch(self, judge: Judge, watch: Watch | None) -> Epoch:
         """Validate, keep the weights if they are the best so far, and get ready for the next epoch."""
         entry, plan = self.current, self.plan
         ranks.share(self.judged.buffers())
         scores = score_together(self.judged, self.inputs, self.valid_rows, self.valid_labels.shape[1])
         if not np.isfinite(scores).all():
             raise self._diverged()
-        entry.valid_score = metric_value(plan.metric, self.valid_labels, scores, plan.max_fpr)
+        entry.valid_score = judge(self.valid_labels, scores)
         entry.extra = dict(watch(self.judged)) if watch else {}
         # A tie goes to the later epoch: where validation is easy, the longer-trained model is the safer one.
         if not self.history or not entry.valid_score < self.history[self.best_epoch - 1].valid_score:
