@@ -107,9 +107,8 @@ def test_algorithm_2(name, style):
 @pytest.mark.parametrize(("surrogate", "style"), [("psh", "sgd"), ("pl", "adam"), ("psm", "amsgrad")])
 def test_soap(surrogate, style):
     shared = {"gamma": 0.3, "floor": 0.3, "margin": 0.7, "scale": 4.0}
-    assert_follows(
-        transcriptions.soap, "soap", style, {"surrogate": surrogate, **shared}, loss=surrogate, **shared
-    )
+    options = {"surrogate": surrogate, "normalize": "sigmoid", **shared}  # the poster's, not fit's default
+    assert_follows(transcriptions.soap, "soap", style, options, loss=surrogate, **shared)
 
 
 @pytest.mark.parametrize(
